@@ -1,0 +1,8 @@
+# Script behind gavial_embed(): writes the bytes of INPUTS to OUTPUT as the C array SYMBOL.
+set(body "")
+foreach(input IN LISTS INPUTS)
+	file(READ ${input} hex HEX)
+	string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
+	string(APPEND body "${bytes}\n")
+endforeach()
+file(WRITE ${OUTPUT} "extern const char ${SYMBOL}[];\nconst char ${SYMBOL}[] = {\n${body}0 };\n")

@@ -1,0 +1,2 @@
+gavial_library(protocol)
+target_link_libraries(protocol PUBLIC support)

@@ -1,0 +1,2 @@
+gavial_library(support)
+target_link_libraries(support PUBLIC PkgConfig::LIBXML2)

@@ -1,0 +1,187 @@
+#include "support/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "support/array.h"
+
+static const char *skip_space(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+static bool read_magnitude(const char *text, uint64_t *value)
+{
+	if (!isdigit((unsigned char)*text))
+		return false;
+
+	char *end;
+	errno = 0;
+	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+	return errno == 0 && *skip_space(end) == '\0';
+}
+
+bool text_to_u64(const char *text, uint64_t *value)
+{
+	return read_magnitude(skip_space(text), value);
+}
+
+bool text_to_i64(const char *text, int64_t *value)
+{
+	text = skip_space(text);
+	bool negative = *text == '-';
+	uint64_t magnitude;
+	if (!read_magnitude(text + negative, &magnitude) ||
+	    magnitude > (uint64_t)INT64_MAX + negative)
+		return false;
+	*value = (int64_t)(negative ? 0 - magnitude : magnitude);
+	return true;
+}
+
+bool text_to_bool(const char *text, bool *value)
+{
+	static const char *const words[][2] = {
+		{ "no", "yes" }, { "n", "y" }, { "false", "true" }, { "off", "on" }, { "0", "1" },
+	};
+
+	text = skip_space(text);
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		for (size_t truth = 0; truth < 2; truth++) {
+			size_t length = strlen(words[i][truth]);
+			if (strncasecmp(text, words[i][truth], length) == 0 &&
+			    *skip_space(text + length) == '\0') {
+				*value = truth;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+	size_t suffix_length = strlen(suffix);
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+char *text_trim(char *text)
+{
+	text += skip_space(text) - text;
+	size_t length = strlen(text);
+	while (length && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}
+
+bool text_format(char *out, size_t size, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	int length = vsnprintf(out, size, format, args);
+	va_end(args);
+	return length >= 0 && (size_t)length < size;
+}
+
+size_t text_utf8_length(const char *text, size_t available)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	if (!available || bytes[0] < 0x80)
+		return available ? 1 : 0;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return 0;
+
+	size_t length = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
+	if (length > available)
+		return 0;
+
+	uint32_t code = bytes[0] & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	bool surrogate = code >= 0xd800 && code <= 0xdfff;
+	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_control(const uint8_t *character, size_t length)
+{
+	if (length == 1)
+		return character[0] < 0x20 || character[0] == 0x7f;
+	return character[0] == 0xc2 && character[1] < 0xa0; /* U+0080 to U+009F */
+}
+
+void text_add_printable(struct buffer *out, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length;) {
+		const uint8_t *character = (const uint8_t *)text + i;
+		size_t size = text_utf8_length(text + i, length - i);
+		if (size && !is_control(character, size)) {
+			buffer_add(out, character, size);
+			i += size;
+		} else {
+			buffer_printf(out, "\\x%02x", *character);
+			i++;
+		}
+	}
+}
+
+#define LONGEST_WORD (sizeof(((struct suggestion *)NULL)->best) - 1)
+
+/* Levenshtein distance, ignoring letter case. b is at most LONGEST_WORD long. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t b_length = strlen(b);
+	size_t row[LONGEST_WORD + 1];
+	for (size_t j = 0; j <= b_length; j++)
+		row[j] = j;
+
+	for (size_t i = 0; a[i]; i++) {
+		size_t diagonal = row[0]++;
+		for (size_t j = 1; j <= b_length; j++) {
+			bool same =
+				tolower((unsigned char)a[i]) == tolower((unsigned char)b[j - 1]);
+			size_t best = diagonal + !same;
+			diagonal = row[j];
+			if (row[j] + 1 < best)
+				best = row[j] + 1;
+			if (row[j - 1] + 1 < best)
+				best = row[j - 1] + 1;
+			row[j] = best;
+		}
+	}
+	return row[b_length];
+}
+
+void suggestion_offer(struct suggestion *s, const char *candidate)
+{
+	size_t length = strlen(s->word);
+	if (length > LONGEST_WORD || strlen(candidate) > LONGEST_WORD)
+		return;
+
+	size_t distance = edit_distance(s->word, candidate);
+	size_t tolerated = length <= 3 ? 1 : 2 + length / 12;
+	if (distance <= tolerated && (!s->best[0] || distance < s->distance)) {
+		text_format(s->best, sizeof(s->best), "%s", candidate);
+		s->distance = distance;
+	}
+}
