@@ -1,0 +1,53 @@
+/* settings.h: how one capture is to be made: the command line merged over the session XML. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum collector_choice {
+	COLLECTOR_AUTO,
+	COLLECTOR_PERF,
+	COLLECTOR_FTRACE,
+};
+
+enum inherit_mode {
+	INHERIT_YES, /* `poll` and `experimental` mean this too */
+	INHERIT_NO,  /* the first thread only */
+};
+
+/* What is watched, and what ends the capture. */
+struct target_settings {
+	bool system_wide;
+	char *const *argv; /* a command to run, or NULL */
+	const char *working_dir;
+	const char *user;
+	const pid_t *pids;
+	size_t pid_count;
+	bool pids_await_exec; /* they are held before exec(); count from there */
+	const char *wait_process;
+	enum inherit_mode inherit;
+	bool stop_on_exit;
+};
+
+/* Strings and arrays are borrowed. */
+struct settings {
+	unsigned protocol; /* WIRE_PROTOCOL or WIRE_PROTOCOL_PUBLISHED */
+	bool extended;	   /* extension frames are wanted: gavial is the host, or it is a folder */
+	bool forward_raw;
+	enum collector_choice collector;
+	bool efficient_ftrace;
+	uint64_t resolution_ns;
+	bool scheduler_trace;
+	unsigned sample_rate_hz;
+	bool call_stacks;
+	bool exclude_kernel;
+	bool off_cpu;
+	bool kernel_annotations;
+	unsigned mmap_pages;	 /* pages in each kernel ring; 0 lets the daemon choose */
+	uint64_t duration_ns;	 /* 0 is unlimited */
+	uint64_t live_rate_ns;	 /* 0 is not live */
+	uint64_t one_shot_bytes; /* the capture ends after this much data; 0 is continuous */
+	struct target_settings target;
+};

@@ -1,0 +1,126 @@
+/*
+ * engine.h: turns records into the values of counters. The daemon feeds it from the kernel's rings,
+ * and the host from a raw capture.
+ *
+ * Counters are added first. The engine sorts their tracepoints into channels: a channel is one ring
+ * on each CPU, in which no tracepoint needs two filters. Then, round after round, the caller feeds
+ * each channel's lane for each CPU, and flushes. Lanes of different CPUs may be fed by different
+ * threads, but not during a flush. Times given to the engine are absolute.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "events/counter.h"
+#include "events/format.h"
+#include "events/record.h"
+#include "support/error.h"
+#include "support/sink.h"
+
+enum channel_form {
+	CHANNEL_BINARY, /* ftrace pages or perf records */
+	CHANNEL_STACKS, /* perf records with call chains */
+	CHANNEL_TEXT,	/* the kernel's ftrace text */
+	CHANNEL_MARKER, /* the same, of what programs write to trace_marker; has no events */
+};
+
+struct channel_event {
+	const struct format *format;
+	const char *filter;	       /* NULL for none */
+	bool needs_fields;	       /* false when hits are only counted */
+	const struct counter *counter; /* the first that asked for it, for messages */
+};
+
+struct channel {
+	size_t index;
+	enum channel_form form;
+	const struct channel_event *events;
+	size_t event_count;
+};
+
+struct engine_config {
+	struct formats *formats;
+	unsigned cpu_count;
+	uint64_t resolution_ns;
+	struct sink sink;
+	/*
+	 * Looks a kernel symbol up, for telling the IPIs of x86 apart; 0 if it is not known. May be
+	 * NULL.
+	 */
+	uint64_t (*symbol_address)(void *context, const char *name);
+	void *symbol_context;
+};
+
+/* How a counter is to be evaluated. All zero is the daemon's default. */
+struct engine_route {
+	bool prefer_text;  /* use the regex even if there is a tracepoint */
+	bool render_text;  /* match a regex against text rendered from binary records */
+	bool all_lines;	   /* the regex sees every line; its event's format is not needed */
+	bool own_channel;  /* share a channel with no other counter */
+	const char *entry; /* for `function`: the tracepoints of its probes */
+	const char *exit;
+};
+
+struct engine;
+struct lane;
+
+/* Borrows the formats and every counter until engine_close(). */
+int engine_open(struct engine **out, const struct engine_config *config, struct error *err);
+void engine_close(struct engine *e);
+
+/*
+ * Adds an ftrace_ counter. -ENOENT means that this kernel lacks what it needs. If channel is not
+ * NULL, it gets the index of the channel of the counter's first tracepoint.
+ */
+int engine_add(struct engine *e, const struct counter *counter, const struct engine_route *route,
+	       size_t *channel, struct error *err);
+
+/* Adds a counter whose values the caller will bring to engine_submit(). */
+int engine_add_direct(struct engine *e, const struct counter *counter, uint32_t *series,
+		      struct error *err);
+
+/* Valid once every counter has been added. */
+size_t engine_channel_count(const struct engine *e);
+const struct channel *engine_channel(const struct engine *e, size_t index);
+
+/* Ends the adding of counters. Records from before origin_ns are ignored. */
+int engine_start(struct engine *e, uint64_t origin_ns, struct error *err);
+
+/* Valid from engine_start() on. */
+struct lane *engine_lane(struct engine *e, size_t channel, unsigned cpu);
+
+void lane_record(struct lane *lane, const struct record *record);
+
+/* One ftrace sub-buffer. long_bytes is the size of the kernel's long, from header_page. */
+void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned long_bytes);
+
+/* Ftrace text, cut anywhere. Lines of other CPUs are allowed if one thread feeds all lanes. */
+void lane_text(struct lane *lane, const char *text, size_t length);
+
+/* One line of text from the event's name onward, with its time and thread already known. */
+void lane_line(struct lane *lane, uint64_t time_ns, int32_t tid, const char *text, size_t length);
+
+/* The kernel lost records here: the lane's open spans are given up. count may be 0 if unknown. */
+void lane_lost(struct lane *lane, uint64_t count);
+
+/* The time of the newest record that the lane has been fed; 0 before the first. */
+uint64_t lane_newest_ns(const struct lane *lane);
+
+/* True while a CPU holds so much unflushed output that the caller should flush before feeding. */
+bool lane_is_full(const struct lane *lane);
+
+/* These two may be called from any thread at any time after engine_start(). Times are absolute. */
+void engine_submit(struct engine *e, uint32_t series, unsigned cpu, uint64_t time_ns,
+		   int64_t value);
+void engine_notice(struct engine *e, const struct notice *notice);
+
+/* Emits what ended before horizon_ns, then progress. Later records from before it are not lost. */
+void engine_flush(struct engine *e, uint64_t horizon_ns);
+
+/* Between rounds: makes bins at least this wide; 0 restores the resolution. */
+void engine_coarsen(struct engine *e, uint64_t width_ns);
+
+/* Emits all that is left, then the end. */
+void engine_finish(struct engine *e, uint64_t end_ns);
