@@ -1,14 +1,13 @@
 /* capture.h: one capture from start to end, in the calling process. */
 #pragma once
 
+#include "daemon/capture/annotation_sockets.h"
 #include "daemon/inventory/selection.h"
 #include "daemon/machine/machine.h"
 #include "daemon/settings.h"
 #include "daemon/tracing/tracing.h"
 #include "support/buffer.h"
 #include "support/log.h"
-
-struct annotation_sockets;
 
 /* A host that has sent APC Start. The capture sends the end marker, but closes neither side. */
 struct capture_host {
@@ -43,6 +42,12 @@ struct capture_request {
 	const struct log *log;
 };
 
-/* Blocks until the capture has ended. A host has already been told of a failure; the log has not.
+/*
+ * Blocks until the capture has ended. A host has already been told of a failure; the log has not.
+ * Call it while the process has one thread, since it forks, and with SIGPIPE ignored. It may leave
+ * the host's descriptors non-blocking, and reads the signals that it acts on from signal_fd.
+ *
+ * It raises the process's priority and descriptor limit itself, after it has forked the command,
+ * which so inherits the caller's: leave both as the user set them.
  */
 int capture_run(const struct capture_request *request, struct error *err);
