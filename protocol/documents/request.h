@@ -1,0 +1,24 @@
+/* request.h: the body of a Request XML command. */
+#pragma once
+
+#include "protocol/documents/document.h"
+
+enum request_type {
+	REQUEST_EVENTS,
+	REQUEST_COUNTERS,
+	REQUEST_CONFIGURATION,
+	REQUEST_DEFAULTS,
+	REQUEST_CAPTURED,
+	REQUEST_TRACEPOINTS, /* an extension */
+};
+
+struct request {
+	enum request_type type;
+	/* For tracepoints: a glob or a part of "group/event", in any letter case; "" for all. */
+	char pattern[256];
+	bool names_only; /* for tracepoints: leave the fields out, which is much quicker */
+};
+
+/* An unknown type is an error, whose text suits a NAK. There is nothing to free. */
+int request_read(struct request *r, const void *bytes, size_t length, struct error *err);
+void request_write(const struct request *r, struct buffer *out);
