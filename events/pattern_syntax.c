@@ -1,0 +1,292 @@
+#include "events/pattern_syntax.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What a part of a regex costs regcomp(), which copies a repeated part for each repeat. */
+struct cost {
+	unsigned long items;
+	unsigned long anchors;
+	bool may_be_empty;
+};
+
+/* The whole regex, or a group that is still open. */
+struct level {
+	struct cost total;
+	bool branch_may_be_empty;
+};
+
+struct reader {
+	const char *at;
+	struct pattern_syntax *out;
+	struct error *err;
+	struct level levels[PATTERN_MAX_DEPTH + 1];
+	size_t depth;
+	bool in_first_group;
+};
+
+static const struct cost ONE_BYTE = { .items = 1 };
+static const struct cost ANCHOR = { .items = 1, .anchors = 1, .may_be_empty = true };
+
+static void copy(struct reader *r, size_t length)
+{
+	buffer_add(&r->out->posix, r->at, length);
+	r->at += length;
+}
+
+static void replace(struct reader *r, size_t length, const char *text)
+{
+	buffer_add_text(&r->out->posix, text);
+	r->at += length;
+}
+
+/* What an escape stands for inside brackets, or NULL. */
+static const char *escape_members(char letter)
+{
+	switch (letter) {
+	case 'd':
+		return "0-9";
+	case 's':
+		return "[:space:]";
+	case 'w':
+		return "_[:alnum:]";
+	case 't':
+		return "\t";
+	case 'n':
+		return "\n";
+	default:
+		return NULL;
+	}
+}
+
+static int read_bracket_member(struct reader *r)
+{
+	const char *at = r->at;
+	if (at[0] == '[' && at[1] && strchr(":.=", at[1])) {
+		const char *end = strstr(at + 2, (char[]){ at[1], ']', '\0' });
+		if (!end)
+			return error_set(r->err, EINVAL, "\"[%c\" is never closed", at[1]);
+		copy(r, (size_t)(end + 2 - at));
+	} else if (at[0] != '\\') {
+		copy(r, 1);
+	} else if (escape_members(at[1])) {
+		replace(r, 2, escape_members(at[1]));
+	} else if (at[1] == '-') {
+		replace(r, 2, "[.-.]");
+	} else if (at[1] && strchr("DSW", at[1])) {
+		return error_set(r->err, EINVAL, "\\%c cannot be used inside brackets", at[1]);
+	} else {
+		copy(r, at[1] == '\\' ? 2 : 1);
+	}
+	return 0;
+}
+
+static int read_brackets(struct reader *r)
+{
+	copy(r, r->at[1] == '^' ? 2 : 1);
+	if (*r->at == ']')
+		copy(r, 1);
+	while (*r->at != ']') {
+		if (!*r->at)
+			return error_set(r->err, EINVAL, "\"[\" is never closed");
+		int rc = read_bracket_member(r);
+		if (rc < 0)
+			return rc;
+	}
+	copy(r, 1);
+	return 0;
+}
+
+static int read_escape(struct reader *r, struct cost *cost)
+{
+	unsigned char letter = (unsigned char)r->at[1];
+	if (!letter)
+		return error_set(r->err, EINVAL, "it ends in a backslash");
+	if (isdigit(letter))
+		return error_set(r->err, E2BIG, "back-references such as \\%c are not allowed",
+				 letter);
+
+	if (strcmp(r->at, "\\s$") == 0) {
+		replace(r, 3, PATTERN_SPACE_OR_END);
+		*cost = ANCHOR;
+	} else if (strchr("dswtnDSW", letter)) {
+		buffer_printf(&r->out->posix, "[%s%s]", isupper(letter) ? "^" : "",
+			      escape_members((char)tolower(letter)));
+		r->at += 2;
+	} else if (letter == 'b') {
+		copy(r, 2);
+		*cost = ANCHOR;
+	} else if (isalpha(letter)) {
+		return error_set(r->err, EINVAL,
+				 "\\%c means nothing here; there are \\d, \\s, \\w, their "
+				 "capitals, \\b, \\t and \\n",
+				 letter);
+	} else if (strchr("<>`'", letter)) {
+		/* To glibc alone these are anchors; whoever escapes one means the character. */
+		r->at++;
+		copy(r, 1);
+	} else {
+		copy(r, 2);
+	}
+	return 0;
+}
+
+/* Reads {n}, {n,}, {,m} or {n,m}, and gives the fewest repeats and the copies that it takes. */
+static int read_bounds(struct reader *r, unsigned long *fewest, unsigned long *copies)
+{
+	const char *low = r->at + 1;
+	const char *comma = low + strspn(low, "0123456789");
+	const char *end = *comma == ',' ? comma + 1 + strspn(comma + 1, "0123456789") : comma;
+	if (*end != '}' || end == low)
+		return error_set(r->err, EINVAL, "\"{\" starts no repeat; write \\{ for a brace");
+
+	*fewest = strtoul(low, NULL, 10);
+	unsigned long most = end > comma + 1 ? strtoul(comma + 1, NULL, 10) : *fewest;
+	if (*fewest > PATTERN_MAX_REPEAT || most > PATTERN_MAX_REPEAT)
+		return error_set(r->err, E2BIG, "a repeat count is above the limit of %d",
+				 PATTERN_MAX_REPEAT);
+	*copies = most + (end == comma + 1 || most == 0);
+	copy(r, (size_t)(end + 1 - r->at));
+	return 0;
+}
+
+static bool is_repeat(char c)
+{
+	return c && strchr("*+?{", c);
+}
+
+static int read_repeat(struct reader *r, struct cost *cost)
+{
+	char symbol = *r->at;
+	unsigned long fewest = symbol == '+';
+	unsigned long copies = 1 + fewest;
+	if (symbol == '{') {
+		int rc = read_bounds(r, &fewest, &copies);
+		if (rc < 0)
+			return rc;
+	} else {
+		copy(r, 1);
+	}
+
+	if (is_repeat(*r->at))
+		return error_set(r->err, EINVAL,
+				 "\"%c\" follows a repeat; there are no lazy or possessive repeats",
+				 *r->at);
+	/* glibc takes exponential time over some of these, and never returns from others. */
+	if (symbol != '?' && (cost->may_be_empty || cost->anchors))
+		return error_set(r->err, E2BIG,
+				 "it repeats an anchor, or a part that can match the empty text");
+	cost->items *= copies;
+	cost->may_be_empty |= fewest == 0;
+	return 0;
+}
+
+/* Adds a character, a set or a group to the open level, with the repeat that follows it. */
+static int add_item(struct reader *r, struct cost cost)
+{
+	int rc = is_repeat(*r->at) ? read_repeat(r, &cost) : 0;
+	if (rc < 0)
+		return rc;
+
+	struct level *level = &r->levels[r->depth];
+	level->total.items += cost.items;
+	level->total.anchors += cost.anchors;
+	level->branch_may_be_empty &= cost.may_be_empty;
+	if (level->total.items > PATTERN_MAX_ITEMS)
+		return error_set(r->err, E2BIG,
+				 "written out, its repeats are above the limit of %d items",
+				 PATTERN_MAX_ITEMS);
+	if (level->total.anchors > PATTERN_MAX_ANCHORS)
+		return error_set(r->err, E2BIG, "it is above the limit of %d anchors",
+				 PATTERN_MAX_ANCHORS);
+	return 0;
+}
+
+static int open_group(struct reader *r)
+{
+	if (r->at[1] == '?')
+		return error_set(
+			r->err, EINVAL,
+			"\"(?\" is not POSIX; use plain groups, with the value in the first");
+	if (r->depth == PATTERN_MAX_DEPTH)
+		return error_set(r->err, E2BIG, "its groups nest deeper than the limit of %d",
+				 PATTERN_MAX_DEPTH);
+	copy(r, 1);
+	r->levels[++r->depth] = (struct level){ .total.items = 1, .branch_may_be_empty = true };
+	r->in_first_group |= !r->out->has_group;
+	r->out->has_group = true;
+	return 0;
+}
+
+static void end_branch(struct reader *r)
+{
+	struct level *level = &r->levels[r->depth];
+	level->total.may_be_empty |= level->branch_may_be_empty;
+	level->branch_may_be_empty = true;
+	r->out->has_alternatives |= r->depth == 0;
+	copy(r, 1);
+}
+
+static int close_group(struct reader *r)
+{
+	end_branch(r);
+	r->in_first_group &= r->depth > 1;
+	return add_item(r, r->levels[r->depth--].total);
+}
+
+/* Whether an item can match "-". A dash between two members of a set only makes a range. */
+static bool takes_minus(const char *item, const char *end)
+{
+	if (item[0] == '[')
+		return item[1] == '^' || item[1] == '-' || end[-2] == '-' ||
+		       memmem(item, (size_t)(end - item), "\\-", 2);
+	if (item[0] == '\\')
+		return strchr("-DSW", item[1]);
+	return item[0] == '-' || item[0] == '.';
+}
+
+static int read_item(struct reader *r)
+{
+	const char *item = r->at;
+	struct cost cost = *item == '^' || *item == '$' ? ANCHOR : ONE_BYTE;
+	int rc = 0;
+
+	if (is_repeat(*item))
+		rc = error_set(r->err, EINVAL,
+			       "\"%c\" has nothing to repeat; write \\%c for the character", *item,
+			       *item);
+	else if (*item == '[')
+		rc = read_brackets(r);
+	else if (*item == '\\')
+		rc = read_escape(r, &cost);
+	else
+		copy(r, 1);
+	if (rc < 0)
+		return rc;
+	r->out->group_takes_minus |= r->in_first_group && takes_minus(item, r->at);
+	return add_item(r, cost);
+}
+
+int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct error *err)
+{
+	if (strlen(regex) > PATTERN_MAX_BYTES)
+		return error_set(err, E2BIG, "it is longer than the limit of %d bytes",
+				 PATTERN_MAX_BYTES);
+
+	struct reader r = { .at = regex, .out = out, .err = err };
+	int rc = 0;
+	while (*r.at && rc == 0) {
+		if (*r.at == '(')
+			rc = open_group(&r);
+		else if (*r.at == ')' && r.depth)
+			rc = close_group(&r);
+		else if (*r.at == '|')
+			end_branch(&r);
+		else
+			rc = read_item(&r);
+	}
+	if (rc == 0 && r.depth)
+		return error_set(err, EINVAL, "\"(\" is never closed; write \\( for the character");
+	return rc == 0 && out->posix.failed ? error_no_memory(err) : rc;
+}
