@@ -1,0 +1,41 @@
+/* json.h: JSON through jansson, with exact integers of any size and other people's text. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "host/common/wide.h"
+#include "host/stream/stream.h"
+#include "support/distribution.h"
+#include "support/error.h"
+
+/* Written as plain numbers with every digit, provided that json_print() writes them. */
+json_t *json_u64(uint64_t value);
+json_t *json_wide(struct wide value);
+
+/* null unless finite. */
+json_t *json_double(double value);
+
+/* Bytes that are not UTF-8 become U+FFFD. NULL gives null. */
+json_t *json_text(const char *text);
+
+/* {"count", "total_ns", "min_ns", "max_ns", "mean_ns", "histogram": [{"from_ns", "to_ns",
+ * "count"}]} */
+json_t *json_distribution(const struct distribution *d);
+
+/* {"source", "target", "uname", "cpus", "duration_ns", ...}. Commands put it under "capture". */
+json_t *json_capture(const struct stream *s);
+
+/* Sets a member and takes the value's reference. */
+static inline void json_put(json_t *object, const char *key, json_t *value)
+{
+	json_object_set_new(object, key, value);
+}
+
+enum json_layout {
+	JSON_ONE_LINE,
+	JSON_INDENTED,
+};
+
+/* Writes the value and a newline, flushes, and releases the value. NULL is out of memory. */
+int json_print(FILE *out, json_t *value, enum json_layout layout, struct error *err);
