@@ -18,6 +18,7 @@
 #define XML_LIMIT_DEPTH 32
 #define XML_LIMIT_ELEMENTS 100000
 #define XML_LIMIT_ATTRIBUTES 128 /* of one element */
+#define XML_LIMIT_ALL_ATTRIBUTES 500000
 #define XML_LIMIT_VALUE_BYTES 65536
 
 struct xml_attribute {
@@ -36,7 +37,10 @@ struct xml_element {
 	const struct xml_element *next;
 };
 
-/* Sets *roots to the first top-level element. The tree lives in the arena. name is for messages. */
+/*
+ * Sets *roots to the first top-level element, or to NULL if there are only comments. The tree lives
+ * in the arena. name is for messages.
+ */
 int xml_parse(const struct xml_element **roots, struct arena *arena, const char *name,
 	      const void *bytes, size_t length, struct error *err);
 
@@ -46,6 +50,9 @@ int xml_parse_as(const struct xml_element **root, struct arena *arena, const cha
 
 /* The first of e and the siblings after it that has this name, or NULL. Accepts NULL. */
 const struct xml_element *xml_find(const struct xml_element *e, const char *name);
+
+/* How many children have this name. */
+size_t xml_count(const struct xml_element *parent, const char *name);
 
 #define xml_for_each(child, parent, child_name)                                                   \
 	for (const struct xml_element *child = xml_find((parent)->children, (child_name)); child; \
@@ -65,6 +72,9 @@ int xml_get_u64(const struct xml_element *e, const char *name, uint64_t max, uin
 /* words ends with NULL; *value becomes the index of the one that matches in any letter case. */
 int xml_get_word(const struct xml_element *e, const char *name, const char *const *words,
 		 unsigned *value, struct error *err);
+
+/* Reads a PMU event number as the documents spell it: in hexadecimal, with or without 0x. */
+bool xml_parse_hex(const char *text, uint64_t *value);
 
 /* Sets "file:line: message" and yields -EINVAL. */
 #define xml_error(err, e, ...)                                                                    \
