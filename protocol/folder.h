@@ -17,6 +17,9 @@
 #define FOLDER_SESSION "session.xml"
 #define FOLDER_LOG "gator-log.txt"
 
+/* Before each frame of the data file: a u32le length. */
+#define FOLDER_DATA_PREFIX_BYTES 4
+
 /* The side file starts with this text and a u32le version. */
 #define FOLDER_SIDE_MAGIC "GAVIAL\r\n"
 #define FOLDER_SIDE_VERSION 1

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,6 +32,11 @@ int frame_open(struct cursor *c, const void *frame, size_t length);
 /* For the frame modules: fail the cursor on a bad value. */
 uint32_t frame_unpack_cpu(struct cursor *c);
 struct frame_text frame_unpack_text(struct cursor *c);
+
+static inline int frame_result(const struct cursor *c, int if_sound)
+{
+	return c->failed ? -EBADMSG : if_sound;
+}
 
 /* Name frames (protocol 23): name_begin(), then any number of messages. */
 void name_begin(struct buffer *out, uint32_t core);
