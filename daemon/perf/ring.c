@@ -1,0 +1,130 @@
+#include "daemon/perf/ring.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "daemon/perf/access.h"
+#include "support/file.h"
+
+/* A record's size is 16 bits. */
+#define RECORD_MAX_BYTES 65536
+#define TASK_NAME_BYTES 16
+
+static size_t mapping_bytes(size_t word_count)
+{
+	return (size_t)getpagesize() + word_count * 8;
+}
+
+/*
+ * The owner is an idle event on our own process. An event on the CPU would die when the CPU goes
+ * offline, and one on a watched thread would poll as hung up once that thread had gone.
+ */
+int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+	attr.disabled = 1;
+	attr.watermark = 1;
+	attr.wakeup_watermark = (uint32_t)(bytes / 4);
+
+	*ring = (struct perf_ring){ .fd = -1, .cpu = cpu, .word_count = bytes / 8 };
+	int fd = perf_open(&attr, getpid(), (int)cpu, -1);
+	if (fd < 0)
+		return fd;
+	ring->fd = fd;
+
+	uint8_t *map = mmap(NULL, mapping_bytes(ring->word_count), PROT_READ | PROT_WRITE,
+			    MAP_SHARED, fd, 0);
+	if (map == MAP_FAILED) {
+		int rc = errno == EPERM || errno == ENOMEM ? -ENOBUFS : error_result(errno);
+		perf_ring_close(ring);
+		return rc;
+	}
+	ring->control = (void *)map;
+	ring->words = (const void *)(map + getpagesize());
+	ring->joined = malloc(RECORD_MAX_BYTES);
+	if (!ring->joined) {
+		perf_ring_close(ring);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+void perf_ring_close(struct perf_ring *ring)
+{
+	if (ring->control)
+		munmap(ring->control, mapping_bytes(ring->word_count));
+	file_close(&ring->fd);
+	free(ring->joined);
+	*ring = (struct perf_ring){ .fd = -1 };
+}
+
+void perf_ring_begin(struct perf_ring *ring)
+{
+	/* Pairs with the kernel's barrier between writing records and moving the head. */
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+
+	/* A 32-bit kernel's head wraps at 4 GiB. */
+	ring->left_words = (uint32_t)(head - ring->tail) / 8;
+	if (ring->left_words)
+		ring->was_full = ring->left_words > ring->word_count / 2;
+}
+
+const uint64_t *perf_ring_join(struct perf_ring *ring, size_t start, size_t count)
+{
+	size_t first = ring->word_count - start;
+	memcpy(ring->joined, ring->words + start, first * 8);
+	memcpy(ring->joined + first, ring->words, (count - first) * 8);
+	return ring->joined;
+}
+
+void perf_ring_release(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+/* Giving a thread the name that it already has writes a COMM record on the CPU where it runs. */
+static bool rename_self_on(unsigned cpu)
+{
+	cpu_set_t before;
+	cpu_set_t only;
+	char name[TASK_NAME_BYTES] = "";
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	if (sched_getaffinity(0, sizeof(before), &before) < 0 ||
+	    sched_setaffinity(0, sizeof(only), &only) < 0)
+		return false;
+	bool done = prctl(PR_GET_NAME, name) == 0 && prctl(PR_SET_NAME, name) == 0;
+	(void)sched_setaffinity(0, sizeof(before), &before);
+	return done;
+}
+
+bool perf_ring_collect_loss(struct perf_ring *ring, uint64_t *lost)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+	attr.comm = 1;
+
+	int fd = perf_open(&attr, 0, (int)ring->cpu, -1);
+	bool done = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
+		    rename_self_on(ring->cpu);
+	file_close(&fd);
+
+	const struct perf_layout bare = { 0 };
+	const uint64_t *words;
+	size_t count;
+	*lost = 0;
+	perf_ring_begin(ring);
+	while ((words = perf_ring_next(ring, &count))) {
+		struct perf_record record;
+		if (perf_record_decode(&record, &bare, words, count) &&
+		    record.type == PERF_RECORD_LOST)
+			*lost += record.lost;
+	}
+	perf_ring_release(ring);
+	return done;
+}

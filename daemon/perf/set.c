@@ -1,0 +1,249 @@
+#include "daemon/perf/set.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "daemon/perf/set_state.h"
+#include "support/clock.h"
+#include "support/text.h"
+
+/* Room for a group of 80 events; no PMU holds half as many. */
+#define READ_WORDS 256
+
+void perf_notice(const struct source_env *env, enum notice_kind kind, unsigned cpu, uint64_t count,
+		 const char *text)
+{
+	uint64_t now = clock_now_ns();
+	engine_notice(env->engine, &(struct notice){ .kind = kind,
+						     .cpu = cpu,
+						     .from_ns = now,
+						     .to_ns = now,
+						     .count = count,
+						     .text = text });
+}
+
+static const struct perf_request *request_of(const struct perf_set *set,
+					     const struct perf_descriptor *d)
+{
+	return &set->config.requests[d->request];
+}
+
+/* Members follow their leader, and inherited events follow their parent. */
+static void switch_cpu(struct perf_set *set, unsigned cpu, bool on)
+{
+	const struct set_cpu *state = &set->cpus[cpu];
+
+	for (size_t i = 0; i < state->open.count; i++)
+		if (!request_of(set, &state->open.items[i])->leader)
+			(void)ioctl(state->open.items[i].fd,
+				    on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void perf_set_start(struct perf_set *set)
+{
+	const struct scope *scope = set->config.scope;
+
+	set->running = true;
+	for (size_t i = 0; i < set->config.request_count; i++)
+		if (set->failures[i])
+			perf_notice(set->config.env, NOTICE_SOURCE_FAILED, NO_CPU, 1,
+				    set->failures[i]);
+	if (scope->on_exec && !scope->system_wide)
+		return;
+	for (unsigned cpu = 0; cpu < set->cpu_count; cpu++)
+		switch_cpu(set, cpu, true);
+}
+
+void perf_set_stop(struct perf_set *set)
+{
+	set->running = false;
+	for (unsigned cpu = 0; cpu < set->cpu_count; cpu++)
+		switch_cpu(set, cpu, false);
+}
+
+static void take_value(struct set_cpu *state, struct perf_descriptor *d, struct perf_value value)
+{
+	/* While a child exits, its count can be missed for a moment; it must not count twice. */
+	if (value.value > d->last.value) {
+		state->totals[d->request] += value.value - d->last.value;
+		d->last.value = value.value;
+	}
+	if (value.lost > d->last.lost) {
+		state->lost_read += value.lost - d->last.lost;
+		d->last.lost = value.lost;
+	}
+	d->fresh = true;
+}
+
+static void take_group(struct set_cpu *state, const struct perf_values *values)
+{
+	for (size_t i = 0; i < values->count; i++) {
+		struct perf_value value = perf_values_at(values, i);
+		for (size_t k = 0; k < state->open.count; k++)
+			if (state->open.items[k].id == value.id)
+				take_value(state, &state->open.items[k], value);
+	}
+}
+
+static void report_eviction(struct perf_set *set, unsigned cpu, const char *name)
+{
+	char text[256];
+
+	if (set->cpus[cpu].evicted)
+		return;
+	set->cpus[cpu].evicted = true;
+	text_format(text, sizeof(text),
+		    "%s stopped on CPU %u: the PMU has no counter free; select fewer events, or "
+		    "stop the other user, such as the NMI watchdog",
+		    name, cpu);
+	perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1, text);
+}
+
+static void read_descriptor(struct perf_set *set, unsigned cpu, struct perf_descriptor *d)
+{
+	const struct perf_request *request = request_of(set, d);
+	uint64_t format = request->attr.read_format;
+	uint64_t words[READ_WORDS];
+	struct perf_values values;
+
+	ssize_t got = read(d->fd, words, sizeof(words));
+	if (got == 0)
+		report_eviction(set, cpu, request->name);
+	if (got <= 0 || !perf_values_decode(&values, format, words, (size_t)got / 8))
+		return;
+	if (format & PERF_FORMAT_GROUP)
+		take_group(&set->cpus[cpu], &values);
+	else
+		take_value(&set->cpus[cpu], d, perf_values_at(&values, 0));
+}
+
+/* One read refreshes a whole group, except after hotplug, which breaks groups up. */
+static void read_cpu(struct perf_set *set, unsigned cpu, bool everything)
+{
+	struct set_cpu *state = &set->cpus[cpu];
+
+	for (size_t i = 0; i < state->open.count; i++)
+		state->open.items[i].fresh = false;
+	for (size_t i = 0; i < state->open.count; i++) {
+		struct perf_descriptor *d = &state->open.items[i];
+		if (!d->fresh && (everything || request_of(set, d)->counted))
+			read_descriptor(set, cpu, d);
+	}
+}
+
+const uint64_t *perf_set_read(struct perf_set *set, unsigned cpu)
+{
+	read_cpu(set, cpu, false);
+	return set->cpus[cpu].totals;
+}
+
+static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
+{
+	const struct source_env *env = set->config.env;
+	struct error err;
+
+	if (set_open_cpu(set, cpu, &err) < 0) {
+		set_close_cpu(&set->cpus[cpu]);
+		error_prefix(&err, "CPU %u came online, but is not watched", cpu);
+		perf_notice(env, NOTICE_SOURCE_FAILED, cpu, 1, err.text);
+		return;
+	}
+	if (!set->running)
+		return;
+	switch_cpu(set, cpu, true);
+	engine_notice(env->engine, &(struct notice){ .kind = NOTICE_CPU_GAP,
+						     .cpu = cpu,
+						     .from_ns = online_ns,
+						     .to_ns = clock_now_ns(),
+						     .count = 1,
+						     .text = set->config.what });
+}
+
+/*
+ * Going offline silently kills the events of a whole CPU. A thread's events survive, and must be
+ * kept: new ones would not reach the children that inherited them.
+ */
+void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint64_t time_ns)
+{
+	if (!set->config.scope->system_wide)
+		return;
+	switch_cpu(set, cpu, false);
+	read_cpu(set, cpu, true);
+	set_close_cpu(&set->cpus[cpu]);
+	if (online)
+		reopen_cpu(set, cpu, time_ns);
+}
+
+struct perf_ring *perf_set_ring(struct perf_set *set, unsigned cpu)
+{
+	return set->cpus[cpu].ring.fd < 0 ? NULL : &set->cpus[cpu].ring;
+}
+
+int perf_set_wake_fd(struct perf_set *set, unsigned cpu)
+{
+	return set->cpus[cpu].ring.fd;
+}
+
+const struct perf_descriptor *perf_set_descriptors(const struct perf_set *set, unsigned cpu,
+						   size_t *count)
+{
+	*count = set->cpus[cpu].open.count;
+	return set->cpus[cpu].open.items;
+}
+
+const struct perf_request *perf_set_find(const struct perf_set *set, unsigned cpu, uint64_t id)
+{
+	const uint64_t *index = map_find(&set->cpus[cpu].requests_by_id, id);
+	return index ? &set->config.requests[*index] : NULL;
+}
+
+uint64_t perf_set_account(struct perf_set *set, unsigned cpu, const uint64_t *words, size_t count)
+{
+	const struct perf_layout bare = { 0 };
+	struct set_cpu *state = &set->cpus[cpu];
+	uint32_t type = perf_record_header(words).type;
+	struct perf_record record;
+
+	if (type == PERF_RECORD_THROTTLE)
+		state->throttles++;
+	if (type != PERF_RECORD_LOST || !perf_record_decode(&record, &bare, words, count))
+		return 0;
+	state->lost_seen += record.lost;
+	return record.lost;
+}
+
+void perf_set_end_pass(struct perf_set *set, unsigned cpu)
+{
+	struct set_cpu *state = &set->cpus[cpu];
+
+	perf_ring_release(&state->ring);
+	if (state->throttles)
+		perf_notice(set->config.env, NOTICE_THROTTLED, cpu, state->throttles,
+			    "lower the sample rate, or raise kernel.perf_event_max_sample_rate");
+	state->throttles = 0;
+}
+
+static bool can_read_loss(const struct perf_set *set)
+{
+	for (size_t i = 0; i < set->config.request_count; i++)
+		if (!(set->config.requests[i].attr.read_format & PERF_READ_LOST))
+			return false;
+	return true;
+}
+
+uint64_t perf_set_final_loss(struct perf_set *set, unsigned cpu)
+{
+	struct set_cpu *state = &set->cpus[cpu];
+	uint64_t lost = 0;
+
+	if (can_read_loss(set)) {
+		read_cpu(set, cpu, true);
+		return state->lost_read > state->lost_seen ? state->lost_read - state->lost_seen
+							   : 0;
+	}
+	if (state->ring.was_full && !perf_ring_collect_loss(&state->ring, &lost))
+		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1,
+			    "a perf ring may have overflowed at the end, and the loss cannot be "
+			    "counted because the CPU is offline or outside the daemon's cpuset");
+	return lost;
+}

@@ -1,0 +1,279 @@
+/* tracepoints.c: collects one of the engine's channels through perf. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "daemon/collectors/source.h"
+#include "daemon/perf/access.h"
+#include "daemon/perf/set.h"
+
+/* Records between two releases of the ring, which are also the chances to pause. */
+#define BATCH_RECORDS 512
+
+/* The kernel's fixed inode number for the first pid namespace. */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+/*
+ * A sample is its header, [id], [pid and tid], time, period, [call chain], [raw data]. The first
+ * two options are the same for the whole channel, so that without stacks the offsets are fixed.
+ */
+struct tracepoints {
+	struct source source;
+	const struct source_env *env;
+	const struct channel *channel;
+	struct perf_request *requests;
+	struct perf_set *set;
+	bool with_id;
+	bool with_tid;
+};
+
+static struct tracepoints *from_source(struct source *s)
+{
+	return (struct tracepoints *)s;
+}
+
+static bool has_stacks(const struct tracepoints *t)
+{
+	return t->channel->form == CHANNEL_STACKS;
+}
+
+/* perf gives -1 for a thread that is so far gone as to have no id. */
+static int32_t known_id(int32_t id)
+{
+	return id < 0 ? 0 : id;
+}
+
+static inline bool decode_fixed(const struct tracepoints *t, unsigned cpu, const uint64_t *words,
+				size_t count, struct record *hit)
+{
+	size_t time_at = 1U + t->with_id + t->with_tid;
+	size_t raw_at = time_at + 2;
+
+	if (count > raw_at + 1) {
+		const uint8_t *raw = (const uint8_t *)(words + raw_at);
+		uint16_t event_id;
+		hit->data = raw + sizeof(hit->length);
+		memcpy(&hit->length, raw, sizeof(hit->length));
+		memcpy(&event_id, hit->data, sizeof(event_id));
+		memcpy(&hit->tid, hit->data + RECORD_TID_OFFSET, sizeof(hit->tid));
+		hit->event_id = event_id;
+		if (hit->length > (count - raw_at) * 8 - sizeof(hit->length))
+			return false;
+	} else {
+		const struct perf_request *request = t->requests;
+		if (count != raw_at ||
+		    (t->with_id && !(request = perf_set_find(t->set, cpu, words[1]))))
+			return false;
+		hit->event_id = (uint32_t)request->attr.config;
+	}
+	hit->time_ns = words[time_at];
+	if (t->with_tid) {
+		int32_t ids[2];
+		memcpy(ids, words + time_at - 1, sizeof(ids));
+		hit->pid = known_id(ids[0]);
+		hit->tid = known_id(ids[1]);
+	}
+	return true;
+}
+
+static bool decode_with_stack(const struct tracepoints *t, unsigned cpu, const uint64_t *words,
+			      size_t count, struct record *hit)
+{
+	const struct perf_request *request =
+		count > 1 ? perf_set_find(t->set, cpu, words[1]) : NULL;
+	if (!request)
+		return false;
+
+	const struct perf_layout layout = { .config = request->attr.config,
+					    .sample_type = request->attr.sample_type };
+	struct perf_record record;
+	if (!perf_record_decode(&record, &layout, words, count))
+		return false;
+	*hit = perf_record_hit(&record, &layout);
+	hit->pid = known_id(hit->pid);
+	hit->tid = known_id(hit->tid);
+	return true;
+}
+
+static void report_loss(const struct tracepoints *t, struct lane *lane, unsigned cpu, uint64_t lost)
+{
+	if (!lost)
+		return;
+	if (has_stacks(t))
+		perf_notice(t->env, NOTICE_LOST_STACKS, cpu, lost, "");
+	lane_lost(lane, has_stacks(t) ? 0 : lost);
+}
+
+/* Returns how many records were not understood. */
+static unsigned feed_batch(struct tracepoints *t, struct perf_ring *ring, struct lane *lane)
+{
+	unsigned cpu = ring->cpu;
+	bool stacks = has_stacks(t);
+	unsigned bad = 0;
+	const uint64_t *words;
+	size_t count;
+
+	for (unsigned i = 0; i < BATCH_RECORDS && (words = perf_ring_next(ring, &count)); i++) {
+		struct record hit = { 0 };
+		if (perf_record_header(words).type != PERF_RECORD_SAMPLE)
+			report_loss(t, lane, cpu, perf_set_account(t->set, cpu, words, count));
+		else if (stacks ? decode_with_stack(t, cpu, words, count, &hit)
+				: decode_fixed(t, cpu, words, count, &hit))
+			lane_record(lane, &hit);
+		else
+			bad++;
+	}
+	return bad;
+}
+
+static uint64_t drain(struct source *s, unsigned cpu)
+{
+	struct tracepoints *t = from_source(s);
+	struct perf_ring *ring = perf_set_ring(t->set, cpu);
+	if (!ring)
+		return SOURCE_EMPTY;
+
+	struct lane *lane = engine_lane(t->env->engine, t->channel->index, cpu);
+	uint64_t bad = 0;
+	perf_ring_begin(ring);
+	do {
+		bad += feed_batch(t, ring, lane);
+		perf_ring_release(ring);
+	} while (ring->left_words && !lane_is_full(lane));
+	perf_set_end_pass(t->set, cpu);
+	if (bad)
+		perf_notice(t->env, NOTICE_BAD_RECORDS, cpu, bad, "perf samples");
+	return ring->left_words ? lane_newest_ns(lane) : SOURCE_EMPTY;
+}
+
+static int start(struct source *s, struct error *err)
+{
+	(void)err;
+	perf_set_start(from_source(s)->set);
+	return 0;
+}
+
+static int wake_fd(struct source *s, unsigned cpu)
+{
+	return perf_set_wake_fd(from_source(s)->set, cpu);
+}
+
+static void cpu_changed(struct source *s, unsigned cpu, bool online, uint64_t time_ns)
+{
+	struct tracepoints *t = from_source(s);
+
+	perf_set_cpu_changed(t->set, cpu, online, time_ns);
+	/* A span that began before the gap may have ended inside it. */
+	if (online && t->env->scope->system_wide)
+		lane_lost(engine_lane(t->env->engine, t->channel->index, cpu), 0);
+}
+
+static void stop(struct source *s)
+{
+	perf_set_stop(from_source(s)->set);
+}
+
+static void finish(struct source *s)
+{
+	struct tracepoints *t = from_source(s);
+
+	for (unsigned cpu = 0; cpu < t->env->machine->cpu_count; cpu++)
+		report_loss(t, engine_lane(t->env->engine, t->channel->index, cpu), cpu,
+			    perf_set_final_loss(t->set, cpu));
+}
+
+static void close_source(struct source *s)
+{
+	struct tracepoints *t = from_source(s);
+
+	perf_set_close(t->set);
+	free(t->requests);
+	free(t);
+}
+
+static const struct source_ops ops = {
+	.start = start,
+	.wake_fd = wake_fd,
+	.drain = drain,
+	.cpu_changed = cpu_changed,
+	.stop = stop,
+	.finish = finish,
+	.close = close_source,
+};
+
+/* Elsewhere, the thread id in the raw data is not the one that /proc and task records use. */
+static bool in_initial_pid_namespace(void)
+{
+	struct stat status;
+	return stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == INITIAL_PID_NAMESPACE;
+}
+
+/* Raw data names its event and thread, so the kernel need not write them twice. */
+static void choose_layout(struct tracepoints *t)
+{
+	bool all_raw = true;
+	for (size_t i = 0; i < t->channel->event_count; i++)
+		all_raw &= t->channel->events[i].needs_fields;
+
+	t->with_id = has_stacks(t) || (!all_raw && t->channel->event_count > 1);
+	t->with_tid = has_stacks(t) || !all_raw || !in_initial_pid_namespace();
+}
+
+static struct perf_request make_request(const struct tracepoints *t,
+					const struct channel_event *event, enum perf_access access)
+{
+	const struct scope *scope = t->env->scope;
+	struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, event->format->id);
+
+	/* Without PERIOD, a tracepoint that weighs its hits would write a sample for each unit. */
+	attr.sample_period = 1;
+	attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+	attr.sample_type |= t->with_id ? PERF_SAMPLE_IDENTIFIER : 0;
+	attr.sample_type |= t->with_tid ? PERF_SAMPLE_TID : 0;
+	attr.sample_type |= has_stacks(t) ? PERF_SAMPLE_CALLCHAIN : 0;
+	attr.sample_type |= event->needs_fields ? PERF_SAMPLE_RAW : 0;
+	attr.read_format = machine_kernel_at_least(t->env->machine, 6, 0) ? PERF_READ_LOST : 0;
+	attr.inherit = !scope->system_wide && scope->inherit;
+	attr.exclude_kernel = perf_hides_kernel(access, event->format->tracepoint);
+	return (struct perf_request){ .attr = attr,
+				      .name = event->counter->id,
+				      .filter = event->filter };
+}
+
+int perf_tracepoints_open(struct source **out, const struct source_env *env,
+			  const struct channel *channel, struct error *err)
+{
+	*out = NULL;
+	if (!channel->event_count)
+		return 0;
+
+	struct tracepoints *t = malloc(sizeof(*t));
+	if (!t)
+		return error_no_memory(err);
+	*t = (struct tracepoints){ .source.ops = &ops, .env = env, .channel = channel };
+	t->requests = calloc(channel->event_count, sizeof(*t->requests));
+	if (!t->requests) {
+		close_source(&t->source);
+		return error_no_memory(err);
+	}
+
+	enum perf_access access = perf_access_probe(env->machine);
+	choose_layout(t);
+	for (size_t i = 0; i < channel->event_count; i++)
+		t->requests[i] = make_request(t, &channel->events[i], access);
+
+	const struct perf_set_config config = {
+		.env = env,
+		.scope = env->scope,
+		.requests = t->requests,
+		.request_count = channel->event_count,
+		.ring_bytes = env->ring_bytes,
+		.what = has_stacks(t) ? "call stacks" : "tracepoints",
+	};
+	int rc = perf_set_open(&t->set, &config, err);
+	if (rc < 0) {
+		close_source(&t->source);
+		return rc;
+	}
+	*out = &t->source;
+	return 0;
+}
