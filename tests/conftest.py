@@ -1,0 +1,38 @@
+"""Rules that hold for system and guest tests alike."""
+
+import signal
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import IN_CI, reference_captures  # noqa: E402
+
+TIME_LIMIT_S = 180
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """CI has every tool and right, so a skip there would hide a test that never runs."""
+    report = (yield).get_result()
+    if IN_CI and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if "optional:" not in reason:
+            report.outcome = "failed"
+            report.longrepr = f"{reason} (a skip is a failure under CI=true)"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    marker = item.get_closest_marker("time_limit")
+    seconds = marker.args[0] if marker else TIME_LIMIT_S
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
+    signal.alarm(seconds)
+    yield
+    signal.alarm(0)
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """A folder of recordings made by Arm's gatord, with the events file that they used."""
+    return reference_captures(tmp_path_factory.mktemp("reference"))
