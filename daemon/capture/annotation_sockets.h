@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "support/error.h"
 
@@ -23,3 +24,7 @@ int annotation_sockets_open(struct annotation_sockets *s, bool tcp, struct error
 
 /* Also after a failed open. */
 void annotation_sockets_close(struct annotation_sockets *s);
+
+/* For a capture's own sockets: a non-blocking listener, or a negative errno. */
+int annotation_listen_abstract(const char *name);
+int annotation_listen_loopback(int family, uint16_t port);

@@ -9,7 +9,7 @@
 #include "support/buffer.h"
 #include "support/log.h"
 
-/* A host that has sent APC Start. The capture sends the end marker, but closes neither side. */
+/* A host that has sent APC Start. The capture ends the stream, but closes neither descriptor. */
 struct capture_host {
 	int in_fd;
 	int out_fd;
@@ -45,7 +45,7 @@ struct capture_request {
 /*
  * Blocks until the capture has ended. A host has already been told of a failure; the log has not.
  * Call it while the process has one thread, since it forks, and with SIGPIPE ignored. It may leave
- * the host's descriptors non-blocking, and reads the signals that it acts on from signal_fd.
+ * the host's output non-blocking. It only polls signal_fd, so a signal is still there afterwards.
  *
  * It raises the process's priority and descriptor limit itself, after it has forked the command,
  * which so inherits the caller's: leave both as the user set them.

@@ -6,8 +6,37 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#include "support/error.h"
+
+#define OUTBOX_VALUE_BYTES (4U << 20) /* the share of outbox_put() at a pressure of 100 */
+#define OUTBOX_RAW_BYTES (16U << 20)  /* the share of outbox_offer() */
+
+/* If outbox_put() is called this far past its share all the same, the capture fails. */
+#define OUTBOX_LIMIT_BYTES (64U << 20)
+
+/* Called on the sender thread, and may block. After an error there are no more calls. */
+struct destination {
+	/* Takes whole responses, framed as on a socket. */
+	int (*write)(void *context, const uint8_t *responses, size_t length, struct error *err);
+	/* The queue is empty: pass on what has been gathered. May be NULL. */
+	int (*flush)(void *context, struct error *err);
+	void *context;
+};
+
+struct outbox_config {
+	struct destination destination;
+	uint64_t one_shot_bytes; /* 0 for no limit; outbox_describe() does not count */
+	int stop_fd; /* a latch, set when that much has been queued or the outbox has failed */
+};
 
 struct outbox;
+
+int outbox_open(struct outbox **out, const struct outbox_config *config, struct error *err);
+
+/* Finishes first, if the caller has not. Accepts NULL. */
+void outbox_close(struct outbox *o);
 
 /*
  * Queues one frame (its type first, no length) that must not be lost. A caller that can produce
@@ -32,3 +61,20 @@ void outbox_describe(struct outbox *o, const void *frame, size_t length);
 
 /* Wakes the sender. Queued frames may wait for this, so that they leave in few large writes. */
 void outbox_flush(struct outbox *o);
+
+/* Queues a response that has no body, behind the frames, and flushes. */
+void outbox_respond(struct outbox *o, uint8_t code);
+
+/* Sends an ACK ahead of the queue, at the next boundary between frames. */
+void outbox_acknowledge(struct outbox *o);
+
+bool outbox_one_shot_is_full(struct outbox *o);
+
+/* Waits until what has been queued so far is written and flushed. Returns the first failure. */
+int outbox_sync(struct outbox *o, struct error *err);
+
+/*
+ * Sends what is left and ends the sender, so the caller may then use the destination itself. Later
+ * frames are ignored. Returns the first failure.
+ */
+int outbox_finish(struct outbox *o, struct error *err);

@@ -1,0 +1,200 @@
+/*
+ * One thread is the tracer, and does nothing else. Its exit detaches every tracee, even one that is
+ * asleep in the kernel and has not stopped yet, which PTRACE_DETACH would refuse. Stops are looked
+ * at but never consumed, so a signal that a tracee was about to get is still delivered.
+ */
+#include "daemon/target/hold.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "daemon/capture/worker.h"
+#include "support/clock.h"
+#include "support/map.h"
+
+/* A thread that takes longer is asleep in the kernel, and stops before it runs its own code. */
+#define STOP_WAIT_NS (500 * NS_PER_MS)
+#define MAX_ROUNDS 64
+
+enum grip {
+	GRIP_WANTED,
+	GRIP_SEIZED,
+	GRIP_SETTLED, /* it has stopped, or exited */
+	GRIP_REFUSED,
+};
+
+struct tracee {
+	pid_t tid;
+	enum grip grip;
+};
+
+struct hold {
+	struct worker tracer;
+	struct map known; /* the tid of every tracee */
+	bool complete;	  /* no thread can have started another */
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t changed;
+	ARRAY(struct tracee) tracees;
+	bool released;
+};
+
+static enum grip seize(pid_t tid)
+{
+	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
+		return errno == ESRCH ? GRIP_SETTLED : GRIP_REFUSED;
+	/* It fails only for a thread that is exiting, which a wait will report. */
+	(void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	return GRIP_SEIZED;
+}
+
+static void *run_tracer(void *argument)
+{
+	struct hold *h = argument;
+
+	pthread_mutex_lock(&h->lock);
+	for (size_t next = 0; !h->released;) {
+		if (next == h->tracees.count) {
+			pthread_cond_wait(&h->changed, &h->lock);
+			continue;
+		}
+		pid_t tid = h->tracees.items[next].tid;
+		pthread_mutex_unlock(&h->lock);
+		enum grip grip = seize(tid);
+		pthread_mutex_lock(&h->lock);
+		h->tracees.items[next++].grip = grip;
+	}
+	pthread_mutex_unlock(&h->lock);
+	return NULL;
+}
+
+/*
+ * Also reaps a tracee that has exited. An exec() in its process waits for that, and meanwhile holds
+ * a lock for which PTRACE_SEIZE would wait for ever.
+ */
+static bool has_settled(pid_t tid)
+{
+	siginfo_t info = { 0 };
+	if (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0)
+		return true;
+	if (info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+		(void)waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+	return info.si_pid != 0;
+}
+
+/* Returns the tracees' states as a set of bits. */
+static unsigned review(struct hold *h)
+{
+	unsigned grips = 0;
+	pthread_mutex_lock(&h->lock);
+	for (size_t i = 0; i < h->tracees.count; i++) {
+		struct tracee *t = &h->tracees.items[i];
+		if (t->grip == GRIP_SEIZED || t->grip == GRIP_SETTLED)
+			t->grip = has_settled(t->tid) ? GRIP_SETTLED : GRIP_SEIZED;
+		grips |= 1U << t->grip;
+	}
+	pthread_mutex_unlock(&h->lock);
+	return grips;
+}
+
+/* Returns whether every tracee is now still. */
+static bool await_stops(struct hold *h, uint64_t deadline_ns)
+{
+	for (;;) {
+		unsigned grips = review(h);
+		bool stopping = (grips & 1U << GRIP_SEIZED) && clock_now_ns() < deadline_ns;
+		if (!stopping && !(grips & 1U << GRIP_WANTED))
+			return !(grips & ~(1U << GRIP_SETTLED));
+		(void)poll(NULL, 0, 1);
+	}
+}
+
+/* Returns 1 if any thread was new. */
+static int add_tracees(struct hold *h, const pid_list *tids, struct error *err)
+{
+	int rc = 0;
+	pthread_mutex_lock(&h->lock);
+	for (size_t i = 0; rc >= 0 && i < tids->count; i++) {
+		pid_t tid = tids->items[i];
+		if (map_find(&h->known, (uint64_t)tid))
+			continue;
+		if (map_put(&h->known, (uint64_t)tid, 0) &&
+		    array_push(&h->tracees, (struct tracee){ .tid = tid }))
+			rc = 1;
+		else
+			rc = error_no_memory(err);
+	}
+	pthread_cond_signal(&h->changed);
+	pthread_mutex_unlock(&h->lock);
+	return rc;
+}
+
+/* Lists and stops in turn, until a listing made while all were still shows nothing new. */
+static int hold_all(struct hold *h, const pid_list *roots, pid_list *tids, struct error *err)
+{
+	uint64_t deadline_ns = clock_now_ns() + STOP_WAIT_NS;
+	bool still = true;
+	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+		int rc = processes_list_threads(roots, tids, err);
+		if (rc == 0)
+			rc = add_tracees(h, tids, err);
+		if (rc <= 0) {
+			h->complete = still;
+			return rc;
+		}
+		still = await_stops(h, deadline_ns);
+	}
+	return 0;
+}
+
+int hold_open(struct hold **out, const pid_list *roots, pid_list *tids, struct error *err)
+{
+	struct hold *h = malloc(sizeof(*h));
+	if (!h)
+		return error_no_memory(err);
+	*h = (struct hold){ .lock = PTHREAD_MUTEX_INITIALIZER,
+			    .changed = PTHREAD_COND_INITIALIZER };
+
+	int rc = worker_start(&h->tracer, "gatord-hold", run_tracer, h, err);
+	if (rc == 0)
+		rc = hold_all(h, roots, tids, err);
+	if (rc < 0) {
+		hold_close(h);
+		return rc;
+	}
+	*out = h;
+	return 0;
+}
+
+size_t hold_count_escaped(const struct hold *h, const pid_list *roots)
+{
+	if (h->complete)
+		return 0;
+
+	pid_list tids = { 0 };
+	size_t count = processes_list_threads(roots, &tids, NULL) < 0;
+	for (size_t i = 0; i < tids.count; i++)
+		count += !map_find(&h->known, (uint64_t)tids.items[i]);
+	free(tids.items);
+	return count;
+}
+
+void hold_close(struct hold *h)
+{
+	if (!h)
+		return;
+	await_stops(h, 0);
+	pthread_mutex_lock(&h->lock);
+	h->released = true;
+	pthread_cond_signal(&h->changed);
+	pthread_mutex_unlock(&h->lock);
+	worker_join(&h->tracer);
+
+	pthread_cond_destroy(&h->changed);
+	pthread_mutex_destroy(&h->lock);
+	map_free(&h->known);
+	free(h->tracees.items);
+	free(h);
+}

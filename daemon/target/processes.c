@@ -1,0 +1,219 @@
+#include "daemon/target/processes.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/map.h"
+#include "support/text.h"
+
+#define PROC_PATH_BYTES 64
+
+struct task_status {
+	char name[80];
+	bool alive;
+	pid_t parent;
+};
+
+/* Reads the start of /proc/ID/FILE as a string. Not by lines: a task's name may hold a newline. */
+static bool read_start(pid_t id, const char *file, char *text, size_t size)
+{
+	char path[PROC_PATH_BYTES];
+	text_format(path, sizeof(path), "/proc/%d/%s", id, file);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+
+	ssize_t got = read(fd, text, size - 1);
+	close(fd);
+	text[got < 0 ? 0 : got] = '\0';
+	return got > 0;
+}
+
+/* The line is "ID (NAME) STATE PARENT ...", and the name may itself hold brackets. */
+static bool read_status(pid_t id, struct task_status *status)
+{
+	char file[PROC_PATH_BYTES];
+	char text[256];
+	/* This one describes a single thread; the process's own file would sum over them all. */
+	text_format(file, sizeof(file), "task/%d/stat", id);
+	if (!read_start(id, file, text, sizeof(text)))
+		return false;
+
+	const char *begin = strchr(text, '(');
+	const char *end = strrchr(text, ')');
+	if (!begin || !end || end < begin || strlen(end) < strlen(") S 0"))
+		return false;
+	text_format(status->name, sizeof(status->name), "%.*s", (int)(end - begin - 1), begin + 1);
+	status->alive = end[2] != 'Z' && end[2] != 'X';
+	status->parent = (pid_t)strtol(end + 3, NULL, 10);
+	return true;
+}
+
+/* Appends the numbers that name a folder's entries. Returns 0 or a negative errno. */
+static int list_ids(const char *path, pid_list *out)
+{
+	DIR *dir = opendir(path);
+	if (!dir)
+		return error_result(errno);
+
+	int rc = 0;
+	for (const struct dirent *entry; rc == 0 && (entry = readdir(dir));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (id > 0 && !array_push(out, id))
+			rc = -ENOMEM;
+	}
+	closedir(dir);
+	return rc;
+}
+
+static int list_processes(pid_list *out, struct error *err)
+{
+	int rc = list_ids("/proc", out);
+	return rc < 0 ? error_errno(err, -rc, "cannot list the processes in /proc") : 0;
+}
+
+/* A process that has exited simply has none. */
+static int add_live_threads(pid_t pid, pid_list *tids)
+{
+	char path[PROC_PATH_BYTES];
+	text_format(path, sizeof(path), "/proc/%d/task", pid);
+	size_t kept = tids->count;
+	int rc = list_ids(path, tids);
+
+	for (size_t i = kept; i < tids->count; i++) {
+		struct task_status status;
+		if (read_status(tids->items[i], &status) && status.alive)
+			tids->items[kept++] = tids->items[i];
+	}
+	tids->count = kept;
+	return rc == -ENOENT || rc == -ESRCH ? 0 : rc;
+}
+
+bool process_is_alive(pid_t pid)
+{
+	struct task_status status;
+	if (!read_status(pid, &status))
+		return false;
+	if (status.alive)
+		return true;
+
+	/* The first thread may exit before the others. */
+	pid_list tids = { 0 };
+	add_live_threads(pid, &tids);
+	free(tids.items);
+	return tids.count > 0;
+}
+
+pid_t process_of(pid_t id)
+{
+	char text[512];
+	const char *field = "\nTgid:";
+	const char *line =
+		read_start(id, "status", text, sizeof(text)) ? strstr(text, field) : NULL;
+	pid_t pid = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+	return pid > 0 && process_is_alive(pid) ? pid : 0;
+}
+
+static bool path_is(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+	return strcmp(path, name) == 0 || (slash && strcmp(slash + 1, name) == 0);
+}
+
+static bool is_named(pid_t pid, const char *name)
+{
+	char text[PATH_MAX];
+	struct task_status status;
+	if (!read_status(pid, &status))
+		return false;
+	if (strcmp(status.name, name) == 0)
+		return true;
+	if (read_start(pid, "cmdline", text, sizeof(text)) && path_is(text, name))
+		return true;
+
+	char path[PROC_PATH_BYTES];
+	text_format(path, sizeof(path), "/proc/%d/exe", pid);
+	ssize_t length = readlink(path, text, sizeof(text) - 1);
+	text[length < 0 ? 0 : length] = '\0';
+	return length > 0 && path_is(text, name);
+}
+
+bool pid_list_add(pid_list *list, pid_t pid)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i] == pid)
+			return true;
+	return array_push(list, pid);
+}
+
+int processes_named(const char *name, pid_list *out, struct error *err)
+{
+	pid_list all = { 0 };
+	pid_t self = getpid();
+	int rc = list_processes(&all, err);
+	for (size_t i = 0; rc == 0 && i < all.count; i++) {
+		pid_t pid = all.items[i];
+		if (pid != self && is_named(pid, name) && process_is_alive(pid) &&
+		    !pid_list_add(out, pid))
+			rc = error_no_memory(err);
+	}
+	free(all.items);
+	return rc;
+}
+
+/* Maps each process to its parent. Few kernels have /proc/PID/task/TID/children. */
+static int read_parents(struct map *parents, struct error *err)
+{
+	pid_list all = { 0 };
+	pid_t self = getpid();
+	int rc = list_processes(&all, err);
+	for (size_t i = 0; rc == 0 && i < all.count; i++) {
+		struct task_status status;
+		if (all.items[i] != self && read_status(all.items[i], &status) &&
+		    !map_put(parents, (uint64_t)all.items[i], (uint64_t)status.parent))
+			rc = error_no_memory(err);
+	}
+	free(all.items);
+	return rc;
+}
+
+int processes_add_descendants(pid_list *pids, struct error *err)
+{
+	struct map parents = { 0 };
+	int rc = read_parents(&parents, err);
+	for (size_t i = 0; rc == 0 && i < pids->count; i++) {
+		for (size_t k = 0; rc == 0 && k < parents.capacity; k++) {
+			const struct map_slot *slot = &parents.slots[k];
+			if (slot->used && slot->value == (uint64_t)pids->items[i] &&
+			    !pid_list_add(pids, (pid_t)slot->key))
+				rc = error_no_memory(err);
+		}
+	}
+	map_free(&parents);
+	return rc;
+}
+
+int processes_list_threads(const pid_list *roots, pid_list *tids, struct error *err)
+{
+	pid_list family = { 0 };
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < roots->count; i++)
+		if (!pid_list_add(&family, roots->items[i]))
+			rc = error_no_memory(err);
+	if (rc == 0)
+		rc = processes_add_descendants(&family, err);
+
+	tids->count = 0;
+	for (size_t i = 0; rc == 0 && i < family.count; i++) {
+		rc = add_live_threads(family.items[i], tids);
+		if (rc < 0)
+			error_format(err, -rc, "cannot list the threads of process %d",
+				     family.items[i]);
+	}
+	free(family.items);
+	return rc;
+}
