@@ -1,0 +1,132 @@
+#include "daemon/cli/merge.h"
+
+#include "protocol/wire.h"
+#include "support/clock.h"
+
+#define DEFAULT_RESOLUTION_NS NS_PER_MS
+
+static bool choose(enum session_flag flag, enum session_flag attribute, bool otherwise)
+{
+	return session_flag_or(flag, session_flag_or(attribute, otherwise));
+}
+
+/* A session file is the user's own; a session from a host is not. */
+static bool may_run_commands(const struct options *o)
+{
+	return o->allow_command || o->output_path;
+}
+
+static int check_session(const struct options *o, const struct session *s, struct error *err)
+{
+	if (s->capture_command && !may_run_commands(o))
+		return error_set(err, EPERM,
+				 "the session names a command, but gatord was started without "
+				 "--allow-command");
+	if (s->pid_count && o->mode != MODE_STDIO)
+		return error_set(err, EPERM,
+				 "a session may name pids only to gatord --stdio; use --pid");
+	if (choose(o->gpu_timeline, s->gpu_timeline, false))
+		return error_set(err, ENOTSUP,
+				 "the GPU timeline is not supported; switch it off in the session");
+	return 0;
+}
+
+static void merge_target(struct merged *out, const struct options *o, const struct session *s)
+{
+	struct target_settings *t = &out->settings.target;
+	*t = (struct target_settings){
+		.system_wide = options_system_wide(o),
+		.argv = o->command,
+		.working_dir = o->working_dir,
+		.pids = o->pids.items,
+		.pid_count = o->pids.count,
+		.wait_process = o->wait_process,
+		.inherit = o->inherit == SESSION_NO ? INHERIT_NO : INHERIT_YES,
+	};
+
+	if (may_run_commands(o)) {
+		t->working_dir = t->working_dir ? t->working_dir : s->capture_working_dir;
+		t->user = s->capture_user;
+	}
+	if (s->capture_command && !t->argv) {
+		out->shell_argv[0] = "sh";
+		out->shell_argv[1] = "-c";
+		out->shell_argv[2] = (char *)s->capture_command;
+		t->argv = out->shell_argv;
+	}
+	if (s->pid_count && !t->pid_count) {
+		t->system_wide = o->system_wide == SESSION_YES;
+		t->pids = s->pids;
+		t->pid_count = s->pid_count;
+		t->pids_await_exec = s->pids_await_exec;
+	}
+	t->stop_on_exit = !t->system_wide ||
+			  choose(o->stop_on_exit, s->stop_gator, options_name_a_process(o));
+}
+
+static enum collector_choice choose_collector(const struct options *o, const struct session *s)
+{
+	switch (o->collector ? o->collector : s->collector) {
+	case SESSION_COLLECTOR_PERF:
+		return COLLECTOR_PERF;
+	case SESSION_COLLECTOR_FTRACE:
+		return COLLECTOR_FTRACE;
+	default:
+		return COLLECTOR_AUTO;
+	}
+}
+
+static uint64_t choose_resolution_ns(const struct options *o, const struct session *s)
+{
+	if (o->resolution.given)
+		return o->resolution.ns;
+	return s->has_resolution ? s->resolution_ns : DEFAULT_RESOLUTION_NS;
+}
+
+int merge_settings(struct merged *out, const struct options *o, const struct session *session,
+		   bool extended_host, struct error *err)
+{
+	static const struct session absent;
+	const struct session *s = session ? session : &absent;
+	int rc = check_session(o, s, err);
+	if (rc < 0)
+		return rc;
+
+	bool local = o->output_path != NULL;
+	bool full = o->protocol == WIRE_PROTOCOL;
+	enum session_rate rate = o->sample_rate ? o->sample_rate : s->sample_rate;
+	*out = (struct merged){ 0 };
+	out->settings = (struct settings){
+		.protocol = o->protocol,
+		.extended = full && (extended_host || local),
+		.forward_raw = o->forward_raw,
+		.collector = choose_collector(o, s),
+		.efficient_ftrace = choose(o->efficient_ftrace, s->use_efficient_ftrace, true),
+		.resolution_ns = choose_resolution_ns(o, s),
+		.scheduler_trace = full && choose(o->scheduler_trace, s->scheduler_trace, true),
+		.sample_rate_hz = session_rate_hz(rate ? rate : SESSION_RATE_NORMAL),
+		/* A session that is silent about stacks means no, though the flag's default is yes.
+		 */
+		.call_stacks = full && choose(o->call_stacks, s->call_stack_unwinding, !session),
+		.off_cpu = full && choose(o->off_cpu, s->off_cpu_profiling, false),
+		.kernel_annotations = !o->no_kernel_annotations,
+		.mmap_pages = o->mmap_pages,
+		.duration_ns = o->duration.given ? o->duration.ns : s->duration_s * NS_PER_S,
+		.live_rate_ns = local ? 0 : s->live_rate_ms * NS_PER_MS,
+		.one_shot_bytes = session_buffer_bytes(s->buffer_mode),
+	};
+	merge_target(out, o, s);
+	out->settings.exclude_kernel = choose(o->exclude_kernel, s->exclude_kernel_events,
+					      !out->settings.target.system_wide);
+	return 0;
+}
+
+int merge_check_target(const struct settings *s, struct error *err)
+{
+	const struct target_settings *t = &s->target;
+	if (t->system_wide || t->argv || t->pid_count || t->wait_process)
+		return 0;
+	return error_set(
+		err, EINVAL,
+		"the capture is not system-wide, and names no command or process to watch");
+}
