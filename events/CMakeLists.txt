@@ -1,2 +1,6 @@
 gavial_library(events)
 target_link_libraries(events PUBLIC support PkgConfig::LIBTRACEEVENT Threads::Threads)
+
+foreach(name system ftrace analysis capture)
+	gavial_embed(events catalogue_${name}_xml ${CMAKE_CURRENT_SOURCE_DIR}/catalogue/${name}.xml)
+endforeach()

@@ -12,7 +12,12 @@
 #include "support/error.h"
 #include "support/xml_writer.h"
 
+/* Over all documents together. */
+#define CATALOGUE_LIMIT_BYTES (2 * XML_LIMIT_BYTES)
 #define CATALOGUE_LIMIT_ENTRIES 50000
+#define CATALOGUE_LIMIT_COUNTERS 10000 /* that users wrote, without PMU events */
+#define CATALOGUE_LIMIT_CATEGORIES 2000 /* with the counter sets */
+
 #define CATALOGUE_LIMIT_SLOTS 256 /* in one counter set */
 #define CATALOGUE_LIMIT_ID_BYTES 200
 
@@ -29,6 +34,11 @@ enum catalogue_origin {
 	ORIGIN_CAPTURE,	    /* what a daemon served or saved; gives no warnings */
 };
 
+static inline bool catalogue_is_users(enum catalogue_origin origin)
+{
+	return origin == ORIGIN_REPLACEMENT || origin == ORIGIN_APPENDED || origin == ORIGIN_HOST;
+}
+
 struct catalogue_entry {
 	struct counter counter; /* its id is "" for a PMU event that needs a slot */
 	enum catalogue_origin origin;
@@ -36,6 +46,7 @@ struct catalogue_entry {
 	struct catalogue_category *category;
 	const char *warning; /* a likely mistake that does not stop it, or NULL; has no line */
 	bool replaced;	     /* a later entry took its place; skip it */
+	bool is_cluster_copy;
 	size_t index;	     /* counts up from 0 over the whole catalogue */
 	struct catalogue_entry *next; /* in its category */
 };
@@ -52,7 +63,8 @@ struct catalogue_set {
 struct catalogue_category {
 	const char *name;
 	const char *counter_set; /* or NULL */
-	const struct xml_element *element;
+	bool per_cpu;
+	const struct xml_element *element; /* NULL for one made for entries that had none */
 	struct catalogue_entry *entries;
 	struct catalogue_entry *last_entry;
 	struct xml_element *extras; /* option sets, and children that we do not know */
@@ -65,6 +77,9 @@ int catalogue_open(struct catalogue **out, struct error *err);
 void catalogue_close(struct catalogue *c);
 
 int catalogue_add_builtin(struct catalogue *c, struct error *err);
+
+/* Adds just the built-in entries that every capture has, unless a user has redefined them. */
+int catalogue_add_required(struct catalogue *c, struct error *err);
 
 /*
  * Merges a document in; name is for messages. One that is not events XML, or is over a limit, adds
@@ -108,6 +123,12 @@ size_t catalogue_remarks(const struct catalogue *c, const struct catalogue_remar
 
 /* Records that a document could not be added, for a caller that carries on without it. */
 void catalogue_add_fault(struct catalogue *c, const char *text);
+
+/* Whether the attribute tells the daemon how to get the values of an ftrace_ counter. */
+bool catalogue_is_evaluation(const char *attribute);
+
+/* Opens a `category` element, with its attributes. */
+void catalogue_open_category(const struct catalogue_category *category, struct xml_writer *w);
 
 /* Writes events XML. put_entry writes any number of `event` elements for each entry. */
 void catalogue_write(const struct catalogue *c, struct xml_writer *w,

@@ -8,6 +8,12 @@
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+void xml_locate(struct error *err, const struct xml_element *e)
+{
+	if (e->file)
+		error_prefix(err, "%s:%u", e->file, e->line);
+}
+
 const struct xml_element *xml_find(const struct xml_element *e, const char *name)
 {
 	while (e && strcmp(e->name, name) != 0)

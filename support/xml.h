@@ -76,7 +76,8 @@ int xml_get_word(const struct xml_element *e, const char *name, const char *cons
 /* Reads a PMU event number as the documents spell it: in hexadecimal, with or without 0x. */
 bool xml_parse_hex(const char *text, uint64_t *value);
 
-/* Sets "file:line: message" and yields -EINVAL. */
-#define xml_error(err, e, ...)                                                                    \
-	(error_format((err), 0, __VA_ARGS__), error_prefix((err), "%s:%u", (e)->file, (e)->line), \
-	 -EINVAL)
+/* Puts "file:line: " before the message, unless the element has no file. */
+void xml_locate(struct error *err, const struct xml_element *e);
+
+/* Sets a message about an element, and yields -EINVAL. */
+#define xml_error(err, e, ...) (error_format((err), 0, __VA_ARGS__), xml_locate((err), (e)), -EINVAL)

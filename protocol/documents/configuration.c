@@ -39,7 +39,7 @@ static int read_item(struct configuration *c, const struct xml_element *e, struc
 		return rc;
 	rc = configuration_add(c, &item, err);
 	if (rc < 0)
-		error_prefix(err, "%s:%u", e->file, e->line);
+		xml_locate(err, e);
 	return rc;
 }
 
