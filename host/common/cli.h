@@ -19,7 +19,7 @@ enum status {
 
 /* Shared options and operands that a command may take. All take -h, --help. */
 enum cli_shared {
-	CLI_TARGET = 1 << 0,	 /* --target, -E/--events, --debug */
+	CLI_TARGET = 1 << 0,	 /* --target, -E/--events, --timeout, --debug */
 	CLI_CAPTURE = 1 << 1,	 /* --collector, --duration, and `-- COMMAND` */
 	CLI_RESOLUTION = 1 << 2, /* --resolution */
 	CLI_JSON = 1 << 3,	 /* --json */
@@ -59,6 +59,7 @@ struct cli {
 	const char *target; /* NULL for a private daemon */
 	const char *event_files[CLI_LIMIT_EVENT_FILES];
 	size_t event_file_count;
+	uint64_t timeout_ns;
 	enum session_collector collector;
 	bool has_resolution;
 	uint64_t resolution_ns;

@@ -94,14 +94,17 @@ void stream_keep_symbols(struct stream *s);
 void stream_set_raw_resolution(struct stream *s, uint64_t resolution_ns);
 
 /*
- * Passes on about a megabyte of a folder, or what a connection has ready; never blocks. Returns 1
- * while there may be more and 0 at the end. Damage is no error: it gives notices, or the state
- * STREAM_CUT_SHORT. For a connection call live_step(), which waits and then calls this.
+ * Passes on about a megabyte of a folder. Returns 1 while there may be more and 0 at the end.
+ * Damage is no error: it gives notices, or the state STREAM_CUT_SHORT. A connection's stream is
+ * moved on by live_step() instead.
  */
 int stream_step(struct stream *s, struct error *err);
 
 /* Steps a folder to its end. With a verb ("Reading"), a long run shows progress on a terminal. */
 int stream_run(struct stream *s, const char *verb, struct error *err);
+
+/* For a sink that cannot go on: the stream ends after the current frame, cut short. */
+void stream_abort(struct stream *s, const char *why);
 
 /* These results stay valid, and up to date, until stream_close(). */
 const struct stream_info *stream_info(const struct stream *s);

@@ -56,6 +56,7 @@ void tasks_close(struct tasks *t);
 /* pid may be 0 when not known. */
 void tasks_set_name(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns, const char *name,
 		    size_t length);
+void tasks_set_pid(struct tasks *t, int32_t pid, int32_t tid);
 void tasks_fork(struct tasks *t, int32_t pid, int32_t tid, int32_t parent_pid, int32_t parent_tid,
 		uint64_t time_ns);
 void tasks_exec(struct tasks *t, int32_t pid, uint64_t time_ns);

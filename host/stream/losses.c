@@ -1,0 +1,77 @@
+#include "host/stream/losses.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LIMIT_TEXT_BYTES 1024
+
+static void add_saturating(uint64_t *sum, uint64_t more)
+{
+	*sum = more > UINT64_MAX - *sum ? UINT64_MAX : *sum + more;
+}
+
+static void add_text(struct losses *l, enum notice_kind kind, const struct notice *notice)
+{
+	for (size_t i = 0; i < l->texts.count; i++) {
+		struct loss_text *known = &l->texts.items[i];
+		if (known->kind == kind && !strncmp(known->text, notice->text, LIMIT_TEXT_BYTES)) {
+			add_saturating(&known->count, notice->count);
+			return;
+		}
+	}
+	if (l->texts.count == LOSSES_LIMIT_TEXTS)
+		return;
+	struct loss_text text = { kind, strndup(notice->text, LIMIT_TEXT_BYTES), notice->count };
+	if (text.text && !array_push(&l->texts, text))
+		free(text.text);
+}
+
+static void add_to_cpu(struct losses *l, uint32_t cpu, uint64_t count)
+{
+	while (l->events_by_cpu.count <= cpu)
+		if (!array_push(&l->events_by_cpu, 0))
+			return;
+	add_saturating(&l->events_by_cpu.items[cpu], count);
+}
+
+void losses_add(struct losses *l, const struct notice *notice)
+{
+	enum notice_kind kind = (unsigned)notice->kind < LOSSES_KINDS ? notice->kind : 0;
+	struct loss *loss = &l->of[kind];
+	if (!loss->notices++ || notice->from_ns < loss->from_ns)
+		loss->from_ns = notice->from_ns;
+	if (notice->to_ns > loss->to_ns)
+		loss->to_ns = notice->to_ns;
+
+	if (kind != NOTICE_COARSENED)
+		add_saturating(&loss->count, notice->count);
+	else if (notice->count > loss->count)
+		loss->count = notice->count;
+	if (kind == NOTICE_LOST_EVENTS && notice->cpu != NO_CPU)
+		add_to_cpu(l, notice->cpu, notice->count);
+	if (*notice->text)
+		add_text(l, kind, notice);
+}
+
+bool losses_affect_totals(const struct losses *l)
+{
+	return l->of[0].notices || l->of[NOTICE_LOST_EVENTS].notices ||
+	       l->of[NOTICE_LOST_STACKS].notices || l->of[NOTICE_BAD_RECORDS].notices ||
+	       l->of[NOTICE_CPU_GAP].notices || l->of[NOTICE_MISSED_PROBES].notices ||
+	       l->of[NOTICE_SOURCE_FAILED].notices;
+}
+
+bool losses_any(const struct losses *l)
+{
+	return losses_affect_totals(l) || l->of[NOTICE_LOST_SCHEDULER].notices ||
+	       l->of[NOTICE_THROTTLED].notices || l->of[NOTICE_RAW_DROPPED].notices;
+}
+
+void losses_free(struct losses *l)
+{
+	for (size_t i = 0; i < l->texts.count; i++)
+		free(l->texts.items[i].text);
+	free(l->texts.items);
+	free(l->events_by_cpu.items);
+	*l = (struct losses){ 0 };
+}
