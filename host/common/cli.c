@@ -34,16 +34,20 @@ static const struct {
 	struct cli_option option;
 } shared_options[] = {
 	{ CLI_CAPTURE,
-	  { SHARED_DURATION, "duration", "TIME", "stop after this long: 10 (seconds), 500ms, 2m" } },
+	  { SHARED_DURATION, "duration", "TIME",
+	    "stop after this long: 10 (seconds), 500ms, 2m" } },
 	{ CLI_TARGET,
 	  { SHARED_TARGET, "target", "TARGET",
 	    "HOST[:PORT] or ssh://[USER@]HOST[:PORT][/GATORD]; the default is this machine" } },
 	{ CLI_TARGET, { 'E', "events", "PATH", "add an events XML file or folder; repeatable" } },
-	{ CLI_CAPTURE, { SHARED_COLLECTOR, "collector", "NAME", "auto (default), ftrace or perf" } },
+	{ CLI_CAPTURE,
+	  { SHARED_COLLECTOR, "collector", "NAME", "auto (default), ftrace or perf" } },
 	{ CLI_RESOLUTION,
-	  { SHARED_RESOLUTION, "resolution", "TIME", "bin width, such as 1ms; 0 keeps every hit" } },
+	  { SHARED_RESOLUTION, "resolution", "TIME",
+	    "bin width, such as 1ms; 0 keeps every hit" } },
 	{ CLI_JSON, { SHARED_JSON, "json", NULL, "print JSON" } },
-	{ CLI_STRICT, { SHARED_STRICT, "strict", NULL, "exit with 3 if the result is incomplete" } },
+	{ CLI_STRICT,
+	  { SHARED_STRICT, "strict", NULL, "exit with 3 if the result is incomplete" } },
 	{ CLI_TARGET,
 	  { SHARED_TIMEOUT, "timeout", "TIME", "give up on a silent target (default 30s)" } },
 	{ CLI_TARGET, { SHARED_DEBUG, "debug", NULL, "show the messages of gatord and ssh" } },
@@ -129,9 +133,10 @@ static int take_shared(struct cli *cli, int key, const char *argument, struct er
 		cli->has_resolution = clock_parse_duration(argument, 0, &cli->resolution_ns);
 		if (cli->has_resolution)
 			return 0;
-		return error_set(err, EINVAL,
-				 "--resolution takes 0 or a time with its unit, such as 1ms, not \"%s\"",
-				 argument);
+		return error_set(
+			err, EINVAL,
+			"--resolution takes 0 or a time with its unit, such as 1ms, not \"%s\"",
+			argument);
 	case SHARED_DEBUG:
 		cli->log.level = LOG_LEVEL_DEBUG;
 		return 0;
@@ -158,7 +163,8 @@ static int refuse_option(const struct cli *cli, const struct option_set *set, co
 	size_t known = option_index(set, optopt);
 	if (known < set->count)
 		return cli_usage_error(cli, "--%s %s", set->all[known].name,
-				       set->all[known].argument ? "needs a value" : "takes no value");
+				       set->all[known].argument ? "needs a value"
+								: "takes no value");
 	if (optopt)
 		return cli_usage_error(cli, "unknown option -%c", optopt);
 
@@ -185,7 +191,8 @@ static int take_interval(struct cli *cli, struct error *err)
 	const char *interval = cli->operands[--cli->operand_count];
 	if (ends_in_number(cli)) {
 		if (!text_to_u64(interval, &cli->interval_count) || !cli->interval_count)
-			return error_set(err, EINVAL, "count takes a whole number above 0, not \"%s\"",
+			return error_set(err, EINVAL,
+					 "count takes a whole number above 0, not \"%s\"",
 					 interval);
 		interval = cli->operands[--cli->operand_count];
 	}
@@ -204,7 +211,8 @@ static int take_operands(struct cli *cli, const struct cli_spec *spec, char **wo
 		return cli_usage_error(cli, "%s", err.text);
 	if (cli->operand_count && !(spec->shared & CLI_OPERANDS))
 		return cli_usage_error(cli, "unexpected \"%s\"%s", words[0],
-				       spec->shared & CLI_CAPTURE ? "; put -- before a command" : "");
+				       spec->shared & CLI_CAPTURE ? "; put -- before a command"
+								  : "");
 	if (cli->command && !cli->command[0])
 		return cli_usage_error(cli, "no command after --");
 	return STATUS_CONTINUE;

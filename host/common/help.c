@@ -23,7 +23,8 @@ static void print_wrapped(const char *text, int indent)
 
 static void print_option(const struct cli_option *option)
 {
-	int column = option->key < CLI_LONG_ONLY ? printf("  -%c, ", option->key) : printf("%6s", "");
+	int column =
+		option->key < CLI_LONG_ONLY ? printf("  -%c, ", option->key) : printf("%6s", "");
 	column += printf("--%s", option->name);
 	if (option->argument)
 		column += printf(" %s", option->argument);

@@ -80,7 +80,8 @@ static struct number scaled(double value, double step, const char *const *units,
 		decimals = 0;
 
 	struct number n;
-	text_format(n.text, sizeof(n.text), "%s%s", number_fixed(value, decimals).text, units[unit]);
+	text_format(n.text, sizeof(n.text), "%s%s", number_fixed(value, decimals).text,
+		    units[unit]);
 	return n;
 }
 

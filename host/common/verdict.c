@@ -23,10 +23,13 @@ static const struct problem problems[LOSSES_KINDS] = {
 				 "Counters that log stacks are too low." },
 	[NOTICE_THROTTLED] = { "throttled", "pauses in sampling",
 			       "The kernel throttled perf; try a lower sample rate." },
-	[NOTICE_BAD_RECORDS] = { "bad_records", "records not understood", "Totals may be too low." },
-	[NOTICE_COARSENED] = { "coarsened", NULL, "The host fell behind; totals are not affected." },
+	[NOTICE_BAD_RECORDS] = { "bad_records", "records not understood",
+				 "Totals may be too low." },
+	[NOTICE_COARSENED] = { "coarsened", NULL,
+			       "The host fell behind; totals are not affected." },
 	[NOTICE_RAW_DROPPED] = { "raw_dropped", "raw records dropped",
-				 "The host fell behind; totals summed on the target are not affected." },
+				 "The host fell behind; totals summed on the target are not "
+				 "affected." },
 	[NOTICE_CPU_GAP] = { "cpu_gap", "gaps after a CPU came online",
 			     "perf missed its events meanwhile; the ftrace collector does not." },
 	[NOTICE_MISSED_PROBES] = { "missed_probes", "calls or returns missed by probes",
@@ -51,7 +54,8 @@ static void add_brief(struct buffer *out, const struct losses *l, size_t kind)
 	if (kind == NOTICE_COARSENED)
 		buffer_printf(out, "bins widened to %s", number_duration(amount).text);
 	else
-		buffer_printf(out, "%s %s", amount ? number_u64(amount).text : "an unknown number of",
+		buffer_printf(out, "%s %s",
+			      amount ? number_u64(amount).text : "an unknown number of",
 			      problems[kind].brief);
 }
 
@@ -188,7 +192,8 @@ json_t *verdict_json(const struct stream *s)
 	json_t *by_cpu = json_array();
 	for (size_t cpu = 0; cpu < info->cpu_count; cpu++)
 		json_array_append_new(
-			by_cpu, json_u64(cpu < l->events_by_cpu.count ? l->events_by_cpu.items[cpu] : 0));
+			by_cpu,
+			json_u64(cpu < l->events_by_cpu.count ? l->events_by_cpu.items[cpu] : 0));
 	json_t *found = json_array();
 	for (size_t kind = 0; kind < LOSSES_KINDS; kind++)
 		if (is_problem(l, kind))

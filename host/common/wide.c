@@ -23,7 +23,8 @@ double wide_to_double(struct wide w)
 /* Returns the remainder. */
 static unsigned divide_by_ten(struct wide *w)
 {
-	uint64_t limbs[] = { w->high >> 32, w->high & UINT32_MAX, w->low >> 32, w->low & UINT32_MAX };
+	uint64_t limbs[] = { w->high >> 32, w->high & UINT32_MAX, w->low >> 32,
+			     w->low & UINT32_MAX };
 	uint64_t rest = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(limbs); i++) {
 		uint64_t part = rest << 32 | limbs[i];

@@ -118,7 +118,8 @@ static void add_change(struct tasks *t, struct change **history, struct change c
 	if (!kept)
 		return;
 	*spent += sizeof(*kept);
-	for (int i = 0; i < LIMIT_REORDERING && *history && (*history)->time_ns > change.time_ns; i++)
+	for (int i = 0; i < LIMIT_REORDERING && *history && (*history)->time_ns > change.time_ns;
+	     i++)
 		history = &(*history)->earlier;
 	*kept = change;
 	kept->earlier = *history;
@@ -310,7 +311,8 @@ const struct mapping *tasks_mapping(const struct tasks *t, int32_t pid, uint64_t
 {
 	for (int i = 0; i < LIMIT_ANCESTORS; i++) {
 		const struct task *task = find_task(t, pid);
-		const struct change *found = task ? search_space(task->space, address, time_ns) : NULL;
+		const struct change *found =
+			task ? search_space(task->space, address, time_ns) : NULL;
 		if (!found || found->kind != CHANGE_FORK)
 			return found ? found->value : NULL;
 		pid = found->parent;
