@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "daemon/perf/access.h"
+#include "daemon/perf/tasks.h"
 #include "support/file.h"
 
 /* A record's size is 16 bits. */
 #define RECORD_MAX_BYTES 65536
-#define TASK_NAME_BYTES 16
 
 static size_t mapping_bytes(size_t word_count)
 {

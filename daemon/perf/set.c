@@ -10,18 +10,6 @@
 /* Room for a group of 80 events; no PMU holds half as many. */
 #define READ_WORDS 256
 
-void perf_notice(const struct source_env *env, enum notice_kind kind, unsigned cpu, uint64_t count,
-		 const char *text)
-{
-	uint64_t now = clock_now_ns();
-	engine_notice(env->engine, &(struct notice){ .kind = kind,
-						     .cpu = cpu,
-						     .from_ns = now,
-						     .to_ns = now,
-						     .count = count,
-						     .text = text });
-}
-
 static const struct perf_request *request_of(const struct perf_set *set,
 					     const struct perf_descriptor *d)
 {

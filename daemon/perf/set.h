@@ -6,6 +6,7 @@
 
 #include "daemon/collectors/source.h"
 #include "daemon/perf/ring.h"
+#include "daemon/perf/send.h"
 
 struct perf_request {
 	struct perf_event_attr attr;	   /* the set decides `disabled` and `enable_on_exec` */
@@ -15,7 +16,6 @@ struct perf_request {
 	const struct perf_request *leader; /* an earlier request whose group it joins; or NULL */
 	bool optional;			   /* failing to open it is a warning and a notice */
 	bool counted;			   /* perf_set_read() is to read it */
-	int32_t key;			   /* the caller's */
 };
 
 /* All borrowed until perf_set_close(). */
@@ -76,7 +76,3 @@ uint64_t perf_set_final_loss(struct perf_set *set, unsigned cpu);
 
 /* Reads the CPU's counted events. Returns the totals since the start, one for each request. */
 const uint64_t *perf_set_read(struct perf_set *set, unsigned cpu);
-
-/* Tells the capture about something that happened on a CPU just now. */
-void perf_notice(const struct source_env *env, enum notice_kind kind, unsigned cpu, uint64_t count,
-		 const char *text);

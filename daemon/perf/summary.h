@@ -5,3 +5,6 @@
 
 /* Call once origin_ns is set, before the sources start. Does nothing without an outbox. */
 void summary_send(const struct source_env *env);
+
+/* Does nothing for a CPU without an Arm id. */
+void summary_send_core(const struct source_env *env, unsigned cpu);

@@ -1,0 +1,41 @@
+/*
+ * plan.h: decides which perf events a capture needs beside the engine's tracepoints. Those that
+ * the host is told about have the attributes that Arm's gatord gives them.
+ */
+#pragma once
+
+#include "daemon/perf/access.h"
+#include "daemon/perf/pmu.h"
+#include "daemon/perf/set.h"
+
+/* What a request is for. */
+struct purpose {
+	uint32_t key;			 /* 0 if the host is not told about the event */
+	const struct format *format;	 /* if the host needs one */
+	const struct selected *totalled; /* the counter that its count goes to; or NULL */
+};
+
+struct plan {
+	struct perf_request *requests;
+	struct purpose *purposes; /* one for each request */
+	size_t count;
+
+	bool forwards;	      /* records go to the host, in Perf data frames */
+	bool names_threads;   /* the host needs the names of threads */
+	bool has_addresses;   /* it needs maps and symbols */
+	bool has_scheduler;   /* it gets context switches, and expects all that comes with them */
+	bool has_tracepoints; /* counters' records are among those forwarded */
+	struct error warning; /* what the capture has to do without; empty if nothing */
+
+	struct pmus pmus;
+	bool *cluster_cpus;
+};
+
+/* access is what perf_access_probe() found. Opens nothing. */
+int plan_make(struct plan *plan, const struct source_env *env, enum perf_access access,
+	      struct error *err);
+void plan_free(struct plan *plan);
+
+/* What perf_system_carries() answers. */
+bool plan_carries(const struct source_env *env, enum perf_access access,
+		  const struct selected *selected);
