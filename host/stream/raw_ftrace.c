@@ -1,0 +1,227 @@
+#include "host/stream/raw_ftrace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define GREETING_BYTES (sizeof(EXTERNAL_FTRACE_TEXT) - 1)
+#define TEXT_PIECE_BYTES 16384
+#define SMALLEST_PAGE_BYTES 4096
+#define LARGEST_PAGE_BYTES (1U << 20)
+#define LIMIT_STREAMS 65536
+
+enum stream_kind {
+	KIND_UNKNOWN, /* its first line is not all there */
+	KIND_TEXT,
+	KIND_PAGES,
+	KIND_OTHER, /* annotations, for one */
+};
+
+struct external_stream {
+	int32_t id;
+	enum stream_kind kind;
+	uint32_t cpu;
+	struct buffer partial; /* of the first line, or of a page */
+};
+
+void raw_ftrace_free(struct raw_ftrace *f)
+{
+	evaluator_free(&f->evaluator);
+	for (size_t i = 0; i < f->streams.count; i++)
+		buffer_free(&f->streams.items[i].partial);
+	free(f->streams.items);
+	map_free(&f->open);
+}
+
+/* In "field: local_t commit; offset:8; size:8;", the number after a label. */
+static unsigned long header_number(const char *header_page, const char *field, const char *label)
+{
+	const char *at = strstr(header_page, field);
+	at = at ? strstr(at, label) : NULL;
+	return at ? strtoul(at + strlen(label), NULL, 10) : 0;
+}
+
+void raw_ftrace_describe_page(struct raw_ftrace *f, const char *header_page)
+{
+	unsigned long long_bytes = header_number(header_page, " commit;", "size:");
+	unsigned long page_bytes = header_number(header_page, " data;", "offset:") +
+				   header_number(header_page, " data;", "size:");
+	if (f->is_prepared || (long_bytes != 4 && long_bytes != 8) ||
+	    page_bytes < SMALLEST_PAGE_BYTES || page_bytes > LARGEST_PAGE_BYTES)
+		return;
+	f->long_bytes = (unsigned)long_bytes;
+	f->page_bytes = page_bytes;
+}
+
+/* Every selected regex counter that reaches the host in no other way is read from ftrace. */
+static void prepare(struct raw_ftrace *f, bool has_text)
+{
+	struct outlet *o = f->outlet;
+	const struct captured *captured = &o->definitions.captured;
+	struct engine_route route = { .prefer_text = true,
+				      .render_text = !has_text,
+				      .all_lines = has_text };
+	f->is_prepared = true;
+	f->has_text = has_text;
+	for (size_t i = 0; i < captured->counter_count; i++) {
+		uint32_t key = (uint32_t)captured->counters[i].key;
+		const struct counter *counter =
+			catalogue_find(o->definitions.events, captured->counters[i].type);
+		if (!counter || counter->source != COUNTER_TRACE || !counter->regex ||
+		    raw_perf_has_key(f->perf, key))
+			continue;
+		counter = definitions_select_key(&o->definitions, key);
+		if (counter && !map_find(&o->announced, (uintptr_t)counter))
+			evaluator_add(&f->evaluator, o, counter, &route);
+	}
+	evaluator_start(&f->evaluator);
+}
+
+static void note_time(struct raw_ftrace *f, const struct lane *lane)
+{
+	if (!f->outlet->info.extended)
+		outlet_saw_time(f->outlet, outlet_since_origin(f->outlet, lane_newest_ns(lane)));
+}
+
+static void feed_text(struct raw_ftrace *f, const uint8_t *bytes, size_t length)
+{
+	struct evaluator *e = &f->evaluator;
+	for (size_t at = 0; at < length; at += TEXT_PIECE_BYTES) {
+		size_t piece = length - at < TEXT_PIECE_BYTES ? length - at : TEXT_PIECE_BYTES;
+		for (size_t channel = 0; channel < engine_channel_count(e->engine); channel++) {
+			lane_text(evaluator_lane(e, channel, 0), (const char *)bytes + at, piece);
+			for (uint32_t cpu = 0; cpu < f->outlet->info.cpu_count; cpu++)
+				note_time(f, evaluator_lane(e, channel, cpu));
+		}
+	}
+}
+
+static void feed_page(struct raw_ftrace *f, uint32_t cpu, const uint8_t *page)
+{
+	for (size_t channel = 0; channel < engine_channel_count(f->evaluator.engine); channel++) {
+		struct lane *lane = evaluator_lane(&f->evaluator, channel, cpu);
+		lane_page(lane, page, f->page_bytes, f->long_bytes);
+		note_time(f, lane);
+	}
+}
+
+/* Moves bytes into `partial`, and says whether it now holds as many as are wanted. */
+static bool gather(struct raw_ftrace *f, struct external_stream *s, struct cursor *in,
+		   size_t wanted)
+{
+	size_t missing = wanted - s->partial.length;
+	size_t taken = missing < cursor_left(in) ? missing : cursor_left(in);
+	if (taken)
+		buffer_add(&s->partial, unpack_raw(in, taken), taken);
+	if (s->partial.failed)
+		outlet_out_of_memory(f->outlet);
+	return s->partial.length == wanted;
+}
+
+static void feed_pages(struct raw_ftrace *f, struct external_stream *s, struct cursor *in)
+{
+	if (!f->page_bytes || s->cpu >= f->outlet->info.cpu_count) {
+		outlet_damage(f->outlet, "trace pages that the capture does not describe");
+		return;
+	}
+	while (cursor_left(in)) {
+		if (!s->partial.length && cursor_left(in) >= f->page_bytes) {
+			feed_page(f, s->cpu, unpack_raw(in, f->page_bytes));
+		} else if (gather(f, s, in, f->page_bytes)) {
+			feed_page(f, s->cpu, s->partial.data);
+			buffer_clear(&s->partial);
+		}
+	}
+}
+
+/* No CPU number is sent: the streams of pages open in the order of their CPUs. */
+static void identify(struct raw_ftrace *f, struct external_stream *s)
+{
+	s->kind = KIND_OTHER;
+	if (!memcmp(s->partial.data, EXTERNAL_FTRACE_TEXT, GREETING_BYTES))
+		s->kind = KIND_TEXT;
+	if (!memcmp(s->partial.data, EXTERNAL_FTRACE_PAGES, GREETING_BYTES)) {
+		s->kind = KIND_PAGES;
+		s->cpu = f->next_cpu++;
+	}
+	buffer_free(&s->partial);
+}
+
+static struct external_stream *stream_with_id(struct raw_ftrace *f, int32_t id)
+{
+	const uint64_t *place = map_find(&f->open, (uint32_t)id);
+	if (place)
+		return &f->streams.items[*place];
+	if (f->streams.count == LIMIT_STREAMS)
+		return NULL;
+	if (!array_push(&f->streams, (struct external_stream){ .id = id }) ||
+	    !map_put(&f->open, (uint32_t)id, f->streams.count - 1)) {
+		outlet_out_of_memory(f->outlet);
+		return NULL;
+	}
+	return &f->streams.items[f->streams.count - 1];
+}
+
+static void report_unfinished(struct raw_ftrace *f, const struct external_stream *s)
+{
+	if (s->kind == KIND_PAGES && s->partial.length)
+		outlet_damage(f->outlet, "unfinished trace pages");
+}
+
+static void close_stream(struct raw_ftrace *f, struct external_stream *s)
+{
+	report_unfinished(f, s);
+	buffer_free(&s->partial);
+	map_remove(&f->open, (uint32_t)s->id);
+	struct external_stream *last = &f->streams.items[--f->streams.count];
+	uint64_t *place = map_find(&f->open, (uint32_t)last->id);
+	if (place)
+		*place = (uint64_t)(s - f->streams.items);
+	*s = *last;
+}
+
+static void take_bytes(struct raw_ftrace *f, struct external_stream *s, struct cursor *in)
+{
+	if (s->kind == KIND_UNKNOWN && gather(f, s, in, GREETING_BYTES))
+		identify(f, s);
+	if (s->kind != KIND_TEXT && s->kind != KIND_PAGES)
+		return;
+	if (!cursor_left(in)) {
+		f->has_text = f->is_prepared ? f->has_text : s->kind == KIND_TEXT;
+		return;
+	}
+
+	if (!f->is_prepared)
+		prepare(f, s->kind == KIND_TEXT);
+	if (!f->evaluator.is_running)
+		return;
+	if (f->has_text != (s->kind == KIND_TEXT))
+		outlet_damage(f->outlet, "streams that mix trace text and pages");
+	else if (f->has_text)
+		feed_text(f, in->next, cursor_left(in));
+	else
+		feed_pages(f, s, in);
+}
+
+void raw_ftrace_read(struct raw_ftrace *f, struct cursor *frame)
+{
+	struct external piece;
+	if (external_read(frame, &piece) < 0) {
+		outlet_damage(f->outlet, "External frames");
+		return;
+	}
+	struct external_stream *s = stream_with_id(f, piece.stream);
+	struct cursor in = cursor_over(piece.bytes, piece.length);
+	if (s && piece.closed)
+		close_stream(f, s);
+	else if (s)
+		take_bytes(f, s, &in);
+}
+
+void raw_ftrace_finish(struct raw_ftrace *f)
+{
+	/* A counter whose events never fired still gets its series, and so a total of 0. */
+	if (!f->is_prepared && (f->has_text || f->next_cpu))
+		prepare(f, f->has_text);
+	for (size_t i = 0; i < f->streams.count; i++)
+		report_unfinished(f, &f->streams.items[i]);
+}
