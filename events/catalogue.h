@@ -15,7 +15,7 @@
 /* Over all documents together. */
 #define CATALOGUE_LIMIT_BYTES (2 * XML_LIMIT_BYTES)
 #define CATALOGUE_LIMIT_ENTRIES 50000
-#define CATALOGUE_LIMIT_COUNTERS 10000 /* that users wrote, without PMU events */
+#define CATALOGUE_LIMIT_COUNTERS 10000	/* that users wrote, without PMU events */
 #define CATALOGUE_LIMIT_CATEGORIES 2000 /* with the counter sets */
 
 #define CATALOGUE_LIMIT_SLOTS 256 /* in one counter set */
@@ -43,11 +43,11 @@ struct catalogue_entry {
 	struct counter counter; /* its id is "" for a PMU event that needs a slot */
 	enum catalogue_origin origin;
 	const struct xml_element *element; /* every attribute, with those we know tidied */
-	struct catalogue_category *category;
+	const struct catalogue_category *category;
 	const char *warning; /* a likely mistake that does not stop it, or NULL; has no line */
 	bool replaced;	     /* a later entry took its place; skip it */
 	bool is_cluster_copy;
-	size_t index;	     /* counts up from 0 over the whole catalogue */
+	size_t index;		      /* counts up from 0 over the whole catalogue */
 	struct catalogue_entry *next; /* in its category */
 };
 
@@ -102,6 +102,19 @@ const struct counter *catalogue_find(const struct catalogue *c, const char *id);
 
 /* Every entry that has a `counter` and was not replaced: start with NULL, stop at NULL. */
 const struct counter *catalogue_next(const struct catalogue *c, const struct counter *previous);
+
+/* The same, with the entries that have no `counter`. */
+const struct catalogue_entry *catalogue_next_entry(const struct catalogue *c,
+						   const struct catalogue_entry *previous);
+
+/*
+ * A counter for a PMU slot that counts an event of the category. listed is the event's entry, or
+ * NULL if the category has none. It is no part of the catalogue. NULL if memory runs out.
+ */
+const struct counter *catalogue_make_slot(const struct catalogue_category *category,
+					  const struct catalogue_entry *listed,
+					  const char *slot_name, uint64_t event,
+					  struct arena *arena);
 
 /* These two take only counters that came from a catalogue. */
 const struct catalogue_entry *catalogue_entry_of(const struct counter *counter);

@@ -57,6 +57,12 @@ void *arena_alloc(struct arena *a, size_t count, size_t item_size)
 	return take(a, size, alignof(max_align_t));
 }
 
+void *arena_copy_items(struct arena *a, const void *items, size_t count, size_t item_size)
+{
+	void *copy = arena_alloc(a, count, item_size);
+	return copy && count ? memcpy(copy, items, count * item_size) : copy;
+}
+
 const char *arena_copy_part(struct arena *a, const char *text, size_t length)
 {
 	char *copy = length ? take(a, length + 1, 1) : NULL;

@@ -24,8 +24,7 @@ const struct xml_element *xml_find(const struct xml_element *e, const char *name
 size_t xml_count(const struct xml_element *parent, const char *name)
 {
 	size_t count = 0;
-	xml_for_each(child, parent, name)
-		count++;
+	xml_for_each(child, parent, name) count++;
 	return count;
 }
 
@@ -104,8 +103,8 @@ int xml_get_u64(const struct xml_element *e, const char *name, uint64_t max, uin
 	if (!get_token(e, name, &token))
 		return 0;
 	if (!text_to_u64(token.text, &number) || number > max)
-		return xml_error(err, e, "%s=\"%s\" must be a whole number from 0 to %" PRIu64, name,
-				 token.text, max);
+		return xml_error(err, e, "%s=\"%s\" must be a whole number from 0 to %" PRIu64,
+				 name, token.text, max);
 	*value = number;
 	return 0;
 }

@@ -80,4 +80,5 @@ bool xml_parse_hex(const char *text, uint64_t *value);
 void xml_locate(struct error *err, const struct xml_element *e);
 
 /* Sets a message about an element, and yields -EINVAL. */
-#define xml_error(err, e, ...) (error_format((err), 0, __VA_ARGS__), xml_locate((err), (e)), -EINVAL)
+#define xml_error(err, e, ...) \
+	(error_format((err), 0, __VA_ARGS__), xml_locate((err), (e)), -EINVAL)

@@ -70,8 +70,9 @@ static void read_declared(const char *text, size_t length, char *label, size_t s
 /* Bytes that are not UTF-8 are taken for Latin-1 unless the document names another alphabet. */
 static bool may_be_latin1(const char *label)
 {
-	static const char *const labels[] = { "",	  "utf8",   "utf16",	   "usascii", "ascii",
-					      "iso88591", "latin1", "windows1252", "cp1252" };
+	static const char *const labels[] = { "",	 "utf8",	"utf16",
+					      "usascii", "ascii",	"iso88591",
+					      "latin1",	 "windows1252", "cp1252" };
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		if (text_equal(label, labels[i]))
 			return true;
@@ -112,9 +113,10 @@ static int add_text(struct buffer *out, const char *name, const char *text, size
 					 "UTF-16 or Latin-1",
 					 name, line);
 		if (!size && !latin1)
-			return error_set(err, EINVAL,
-					 "%s:%u: the encoding %s is not supported; save it as UTF-8",
-					 name, line, label);
+			return error_set(
+				err, EINVAL,
+				"%s:%u: the encoding %s is not supported; save it as UTF-8", name,
+				line, label);
 
 		if (text[i] == '\r' || text[i] == '\n') {
 			size = text[i] == '\r' && i + 1 < length && text[i + 1] == '\n' ? 2 : 1;

@@ -142,7 +142,8 @@ static void on_text(void *context, const xmlChar *text, int length)
 	unsigned line = current_line(b);
 	for (int i = start; i < length && line > 1; i++)
 		line -= text[i] == '\n';
-	stop(b, line, error_set(b->err, EINVAL, "this is not XML: there is text outside any element"));
+	stop(b, line,
+	     error_set(b->err, EINVAL, "this is not XML: there is text outside any element"));
 }
 
 /* The parser's own words for this would name the wrapper, and blame the wrong line. */
@@ -151,7 +152,8 @@ static void describe_mismatch(struct builder *b, const parser_error *error)
 	const struct xml_element *open = b->open[b->depth - 1].element;
 	const char *closer = error->str2 ? error->str2 : "";
 	if (b->depth == 1)
-		error_format(b->err, 0, "%s:%d: </%s> closes nothing", b->name, error->line, closer);
+		error_format(b->err, 0, "%s:%d: </%s> closes nothing", b->name, error->line,
+			     closer);
 	else if (text_equal(closer, WRAPPER))
 		error_format(b->err, 0, "%s:%u: <%s> is never closed", b->name, open->line,
 			     open->name);

@@ -156,8 +156,10 @@ static int tidy_tag(struct tidier *t)
 		if (count > XML_LIMIT_ATTRIBUTES)
 			return refuse(t, line, "%.*s> has more attributes than the limit of %d",
 				      length, start, XML_LIMIT_ATTRIBUTES);
-		if (++t->attributes > XML_LIMIT_ALL_ATTRIBUTES || t->out->length > XML_LIMIT_BYTES * 2)
-			return refuse(t, line, "more attributes than the limit of %d, or of %u bytes",
+		if (++t->attributes > XML_LIMIT_ALL_ATTRIBUTES ||
+		    t->out->length > XML_LIMIT_BYTES * 2)
+			return refuse(t, line,
+				      "more attributes than the limit of %d, or of %u bytes",
 				      XML_LIMIT_ALL_ATTRIBUTES, XML_LIMIT_BYTES * 2);
 		int rc = tidy_attribute(t);
 		if (rc < 0)

@@ -4,7 +4,11 @@
 
 #include "support/text.h"
 
-#define WORDS(...) FORM_WORD, (const char *const[]){ __VA_ARGS__, NULL }
+#define WORDS(...)                       \
+	FORM_WORD, (const char *const[]) \
+	{                                \
+		__VA_ARGS__, NULL        \
+	}
 
 const struct attribute event_attributes[] = {
 	{ "counter", ROLE_MEANING, FORM_TEXT, NULL },

@@ -1,5 +1,6 @@
 #include "events/catalogue/entry.h"
 
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <strings.h>
 
 #include "events/catalogue/attributes.h"
+#include "support/array.h"
 #include "support/text.h"
 
 struct reader {
@@ -137,7 +139,8 @@ static void read_numbers(struct reader *r)
 	const char *multiplier = xml_get(r->tidied, "multiplier");
 	c->multiplier = 1;
 	if (multiplier && !parse_multiplier(multiplier, &c->multiplier)) {
-		error_format(&err, 0, "multiplier=\"%s\" must be a number other than 0, such as 0.001",
+		error_format(&err, 0,
+			     "multiplier=\"%s\" must be a number other than 0, such as 0.001",
 			     multiplier);
 		add_fault(r, &err);
 	}
@@ -256,4 +259,33 @@ void entry_rename(struct catalogue_entry *entry, const char *id, struct arena *a
 	e->attributes = attributes;
 	entry->element = e;
 	entry->counter.id = id;
+}
+
+const struct counter *catalogue_make_slot(const struct catalogue_category *category,
+					  const struct catalogue_entry *listed,
+					  const char *slot_name, uint64_t event,
+					  struct arena *arena)
+{
+	struct catalogue_entry *entry = arena_alloc(arena, 1, sizeof(*entry));
+	if (!entry)
+		return NULL;
+
+	if (listed) {
+		*entry = *listed;
+	} else {
+		const char *number = arena_printf(arena, "0x%02" PRIx64, event);
+		const struct xml_attribute attributes[] = { { "event", number },
+							    { "title", "PMU event" },
+							    { "name", number } };
+		const struct xml_element e = { .name = "event",
+					       .file = "generated",
+					       .attributes = attributes,
+					       .attribute_count = ARRAY_SIZE(attributes),
+					       .text = "" };
+		*entry = (struct catalogue_entry){ .origin = ORIGIN_GENERATED,
+						   .category = category };
+		entry_read(entry, &e, category->per_cpu, arena);
+	}
+	entry->counter.id = slot_name;
+	return arena->failed ? NULL : &entry->counter;
 }

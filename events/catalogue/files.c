@@ -67,8 +67,8 @@ static int add_drop_in(struct catalogue *c, enum catalogue_origin origin, const 
 {
 	char path[PATH_MAX];
 	struct stat status;
-	if (!text_format(path, sizeof(path), "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/",
-			 name))
+	if (!text_format(path, sizeof(path), "%s%s%s", folder,
+			 text_ends_with(folder, "/") ? "" : "/", name))
 		return error_errno(err, ENAMETOOLONG, "cannot open %s in %s", name, folder);
 	/* Opening a pipe would wait for ever. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))

@@ -35,7 +35,8 @@ static bool is_mistake(struct merge *m, const struct xml_element *e)
 	if (text_equal(s.best, e->name))
 		(void)xml_error(&err, e, "<%s> cannot stand here, so it is left out", e->name);
 	else if (s.best[0])
-		(void)xml_error(&err, e, "unknown element <%s>; did you mean <%s>?", e->name, s.best);
+		(void)xml_error(&err, e, "unknown element <%s>; did you mean <%s>?", e->name,
+				s.best);
 	else if (xml_get(e, "counter") || xml_find(e->children, "event"))
 		(void)xml_error(&err, e, "unknown element <%s>; entries are <event> in <category>",
 				e->name);
@@ -71,7 +72,7 @@ static void add_entry(struct merge *m, const struct xml_element *e,
 	entry->category = category;
 	entry_read(entry, e, per_cpu, arena);
 	if (!arena->failed)
-		store_entry(m->catalogue, entry);
+		store_entry(m->catalogue, category, entry);
 	for (const struct xml_element *child = e->children; child; child = child->next)
 		is_mistake(m, child);
 }
@@ -106,7 +107,8 @@ static void check_category(struct merge *m, const struct xml_element *e)
 static void add_category(struct merge *m, const struct xml_element *e)
 {
 	const char *name = xml_get_trimmed(e, "name", &m->catalogue->arena);
-	struct catalogue_category *category = store_category(m->catalogue, name ? name : "Other", e);
+	struct catalogue_category *category =
+		store_category(m->catalogue, name ? name : "Other", e);
 	if (!category)
 		return;
 
@@ -145,21 +147,25 @@ static int weigh(struct merge *m, const struct xml_element *e, struct error *err
 {
 	struct catalogue_load *load = &m->load;
 	if (m->origin == ORIGIN_HOST && xml_get(e, "path"))
-		return xml_error(err, e, "a host may not name a path on the target; put this entry in "
-					 "a file there, and give it to gatord with -E");
+		return xml_error(err, e,
+				 "a host may not name a path on the target; put this entry in "
+				 "a file there, and give it to gatord with -E");
 	if (is(e, "event") && ++load->entries > CATALOGUE_LIMIT_ENTRIES)
-		return xml_error(err, e, "the catalogue would have more entries than the limit of %d",
+		return xml_error(err, e,
+				 "the catalogue would have more entries than the limit of %d",
 				 CATALOGUE_LIMIT_ENTRIES);
 	if (is(e, "event") && !xml_get(e, "event") && catalogue_is_users(m->origin) &&
 	    ++load->counters > CATALOGUE_LIMIT_COUNTERS)
-		return xml_error(err, e, "the catalogue would have more counters than the limit of %d",
+		return xml_error(err, e,
+				 "the catalogue would have more counters than the limit of %d",
 				 CATALOGUE_LIMIT_COUNTERS);
 	if ((is(e, "category") || is(e, "counter_set")) &&
 	    ++load->groupings > CATALOGUE_LIMIT_CATEGORIES)
-		return xml_error(err, e,
-				 "the catalogue would have more categories and counter sets than the "
-				 "limit of %d",
-				 CATALOGUE_LIMIT_CATEGORIES);
+		return xml_error(
+			err, e,
+			"the catalogue would have more categories and counter sets than the "
+			"limit of %d",
+			CATALOGUE_LIMIT_CATEGORIES);
 
 	int rc = 0;
 	for (const struct xml_element *child = e->children; child && rc == 0; child = child->next)
@@ -189,7 +195,8 @@ int catalogue_add_text(struct catalogue *c, enum catalogue_origin origin, const 
 {
 	/* A refused document counts too, since its tree stays in the arena. */
 	if (length <= XML_LIMIT_BYTES && length > CATALOGUE_LIMIT_BYTES - c->load.bytes)
-		return error_set(err, EFBIG, "%s: the catalogue would be larger than the limit of %u bytes",
+		return error_set(err, EFBIG,
+				 "%s: the catalogue would be larger than the limit of %u bytes",
 				 name, CATALOGUE_LIMIT_BYTES);
 	c->load.bytes += length <= XML_LIMIT_BYTES ? length : 0;
 

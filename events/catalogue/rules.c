@@ -32,7 +32,8 @@ static const struct rule needs_one_of[] = {
 
 static const struct rule excludes[] = {
 	{ "meter",
-	  { "tracepoint", "enable", "regex", "arg", "filter", "group_by", "span_end", "function" } },
+	  { "tracepoint", "enable", "regex", "arg", "filter", "group_by", "span_end",
+	    "function" } },
 	{ "function", { "tracepoint", "enable", "regex", "span_end" } },
 	{ "span_end", { "arg", "regex" } },
 };
@@ -74,7 +75,8 @@ static int check_tracepoint(const char *attribute, const char *name, struct erro
 	size_t group = strspn(name, NAME_CHARACTERS);
 	size_t event = name[group] == '/' ? strspn(name + group + 1, NAME_CHARACTERS) : 0;
 	if (!group || !event || name[group + 1 + event])
-		return fault(err, "%s=\"%s\" must have the form group/event, as in sched/sched_switch",
+		return fault(err,
+			     "%s=\"%s\" must have the form group/event, as in sched/sched_switch",
 			     attribute, name);
 	return 0;
 }
@@ -137,7 +139,8 @@ static int check_other(const struct catalogue_entry *entry, struct error *err)
 	if (c->source == COUNTER_FILE && !c->path)
 		return fault(err, "a filesystem_ counter needs a path");
 	if (c->source != COUNTER_FILE && c->path)
-		return fault(err, "a counter with a path must have a name that starts with filesystem_");
+		return fault(err,
+			     "a counter with a path must have a name that starts with filesystem_");
 
 	const char *attribute = trace_attribute(entry);
 	if (attribute)

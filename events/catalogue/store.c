@@ -40,7 +40,8 @@ static bool same_label(const struct counter *a, const struct counter *b)
 }
 
 /* Moves *key on past any other entries that share it, to the match or to a free key. */
-static struct catalogue_entry *probe(const struct catalogue *c, const struct map *map, uint64_t *key,
+static struct catalogue_entry *probe(const struct catalogue *c, const struct map *map,
+				     uint64_t *key,
 				     bool (*same)(const struct counter *, const struct counter *),
 				     const struct counter *wanted)
 {
@@ -76,20 +77,24 @@ static void replace(struct catalogue *c, struct catalogue_entry *old,
 	old->replaced = true;
 	const struct counter *counter = &entry->counter;
 	if (old->counter.file == counter->file && catalogue_is_users(entry->origin))
-		store_remark(c, false,
-			     arena_printf(&c->arena, "%s:%u: replaces %.200s of line %u, which has the same %s",
-					  counter->file, counter->line, old->counter.id,
-					  old->counter.line, shared));
+		store_remark(
+			c, false,
+			arena_printf(&c->arena,
+				     "%s:%u: replaces %.200s of line %u, which has the same %s",
+				     counter->file, counter->line, old->counter.id,
+				     old->counter.line, shared));
 }
 
-void store_entry(struct catalogue *c, struct catalogue_entry *entry)
+void store_entry(struct catalogue *c, struct catalogue_category *category,
+		 struct catalogue_entry *entry)
 {
 	const struct counter *counter = &entry->counter;
 	bool has_id = *counter->id;
 	bool has_label = *counter->title || *counter->name;
 	uint64_t id = id_key(counter->id);
 	uint64_t label = label_key(counter);
-	struct catalogue_entry *namesake = has_id ? probe(c, &c->by_id, &id, same_id, counter) : NULL;
+	struct catalogue_entry *namesake =
+		has_id ? probe(c, &c->by_id, &id, same_id, counter) : NULL;
 	struct catalogue_entry *lookalike =
 		has_label ? probe(c, &c->by_label, &label, same_label, counter) : NULL;
 
@@ -108,7 +113,6 @@ void store_entry(struct catalogue *c, struct catalogue_entry *entry)
 	if (entry->origin == ORIGIN_APPENDED && !entry->is_cluster_copy)
 		replace(c, lookalike, entry, "title and name");
 
-	struct catalogue_category *category = entry->category;
 	*(category->last_entry ? &category->last_entry->next : &category->entries) = entry;
 	category->last_entry = entry;
 }
@@ -166,7 +170,7 @@ static void copy_for_cluster(struct catalogue *c, const struct catalogue_entry *
 	copy->replaced = false;
 	copy->is_cluster_copy = true;
 	entry_rename(copy, id, &c->arena);
-	store_entry(c, copy);
+	store_entry(c, store_category(c, copy->category->name, NULL), copy);
 }
 
 int catalogue_expand_clusters(struct catalogue *c, const char *const *ids, size_t count,
@@ -191,18 +195,28 @@ const struct counter *catalogue_find(const struct catalogue *c, const char *id)
 	return entry && !entry->replaced ? &entry->counter : NULL;
 }
 
-const struct counter *catalogue_next(const struct catalogue *c, const struct counter *previous)
+const struct catalogue_entry *catalogue_next_entry(const struct catalogue *c,
+						   const struct catalogue_entry *previous)
 {
-	const struct catalogue_entry *entry = previous ? catalogue_entry_of(previous) : NULL;
-	const struct catalogue_category *rest = entry ? entry->category->next : c->categories;
-	for (entry = entry ? entry->next : NULL;; rest = rest->next) {
+	const struct catalogue_category *rest = previous ? previous->category->next : c->categories;
+	for (const struct catalogue_entry *entry = previous ? previous->next : NULL;;
+	     rest = rest->next) {
 		for (; entry; entry = entry->next)
-			if (!entry->replaced && *entry->counter.id)
-				return &entry->counter;
+			if (!entry->replaced)
+				return entry;
 		if (!rest)
 			return NULL;
 		entry = rest->entries;
 	}
+}
+
+const struct counter *catalogue_next(const struct catalogue *c, const struct counter *previous)
+{
+	const struct catalogue_entry *entry = previous ? catalogue_entry_of(previous) : NULL;
+	do
+		entry = catalogue_next_entry(c, entry);
+	while (entry && !*entry->counter.id);
+	return entry ? &entry->counter : NULL;
 }
 
 const struct catalogue_entry *catalogue_entry_of(const struct counter *counter)

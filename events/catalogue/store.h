@@ -17,7 +17,7 @@ struct catalogue {
 	struct catalogue_load {
 		size_t bytes;
 		size_t entries;
-		size_t counters; /* entries that users wrote, but for PMU events */
+		size_t counters;  /* entries that users wrote, but for PMU events */
 		size_t groupings; /* categories and counter sets */
 	} load;
 };
@@ -25,7 +25,8 @@ struct catalogue {
 /* These set arena.failed when memory runs out. */
 
 /* Puts a filled-in entry at the end of its category, in place of any that it replaces. */
-void store_entry(struct catalogue *c, struct catalogue_entry *entry);
+void store_entry(struct catalogue *c, struct catalogue_category *category,
+		 struct catalogue_entry *entry);
 
 /* Finds the category of that name, or makes it with the attributes of e. May return NULL. */
 struct catalogue_category *store_category(struct catalogue *c, const char *name,

@@ -50,7 +50,8 @@ int configuration_read(struct configuration *c, const char *name, const void *by
 	int rc = xml_parse_as(&c->root, &c->arena, "configurations", name, bytes, length, err);
 	if (rc < 0)
 		return rc;
-	xml_for_each(e, c->root, "configuration") {
+	xml_for_each(e, c->root, "configuration")
+	{
 		rc = read_item(c, e, err);
 		if (rc < 0)
 			return rc;
@@ -99,13 +100,15 @@ static int add_word(struct configuration *c, char *word, struct error *err)
 	if (!*item.counter)
 		return event ? error_set(err, EINVAL, "\":%s\" lacks a counter's name", event) : 0;
 	if (event && !text_to_u64(event, &item.event) && !xml_parse_hex(event, &item.event))
-		return error_set(err, EINVAL,
-				 "%s:%s is not a counter: only a PMU event number may follow a colon",
-				 item.counter, event);
+		return error_set(
+			err, EINVAL,
+			"%s:%s is not a counter: only a PMU event number may follow a colon",
+			item.counter, event);
 
 	for (size_t i = 0; i < c->counters.count; i++)
 		if (strcasecmp(c->counters.items[i].counter, item.counter) == 0)
-			return error_set(err, EINVAL, "the counter %s is named twice", item.counter);
+			return error_set(err, EINVAL, "the counter %s is named twice",
+					 item.counter);
 	return configuration_add(c, &item, err);
 }
 

@@ -29,7 +29,8 @@ static int read_root(struct request *r, const struct xml_element *root, struct a
 	if (pattern && !text_format(r->pattern, sizeof(r->pattern), "%s", pattern))
 		return xml_error(err, root, "the pattern is longer than the limit of %zu bytes",
 				 sizeof(r->pattern) - 1);
-	return xml_get_bool(root, "names_only", &r->names_only, err);
+	rc = xml_get_bool(root, "plain", &r->plain, err);
+	return rc < 0 ? rc : xml_get_bool(root, "names_only", &r->names_only, err);
 }
 
 int request_read(struct request *r, const void *bytes, size_t length, struct error *err)
@@ -52,6 +53,8 @@ void request_write(const struct request *r, struct buffer *out)
 	xml_put(&w, "type", types[r->type]);
 	if (r->pattern[0])
 		xml_put(&w, "pattern", r->pattern);
+	if (r->plain)
+		xml_put_bool(&w, "plain", true);
 	if (r->names_only)
 		xml_put_bool(&w, "names_only", true);
 	xml_close(&w, "request");

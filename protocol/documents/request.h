@@ -14,6 +14,7 @@ enum request_type {
 
 struct request {
 	enum request_type type;
+	bool plain; /* for events and counters: the form that a host without the extension gets */
 	/* For tracepoints: a glob or a part of "group/event", in any letter case; "" for all. */
 	char pattern[256];
 	bool names_only; /* for tracepoints: leave the fields out, which is much quicker */

@@ -11,7 +11,9 @@
 #define NEWEST_VERSION 2
 
 /* In the order of their enums. `medium` is the published protocol's word for `normal`. */
-static const char *const buffer_modes[] = { "streaming", "small", "normal", "large", "medium", NULL };
+static const char *const buffer_modes[] = {
+	"streaming", "small", "normal", "large", "medium", NULL
+};
 static const char *const rates[] = { "", "none", "low", "normal", "high", NULL };
 static const char *const collectors[] = { "", "auto", "perf", "ftrace", NULL };
 
@@ -67,7 +69,8 @@ static int read_numbers(struct session *s, const struct xml_element *root, struc
 	uint64_t version = 1;
 	int rc = xml_get_u64(root, "version", UINT32_MAX, &version, err);
 	if (rc == 0 && (version < 1 || version > NEWEST_VERSION))
-		return xml_error(err, root, "session version %" PRIu64 " is not supported; use 1 or 2",
+		return xml_error(err, root,
+				 "session version %" PRIu64 " is not supported; use 1 or 2",
 				 version);
 	if (rc == 0)
 		rc = xml_get_u64(root, "duration", UINT32_MAX, &s->duration_s, err);
@@ -94,8 +97,8 @@ static int read_pids(struct session *s, const struct xml_element *root, struct e
 		uint64_t pid;
 		if (!text_to_u64(arena_copy_part(&s->arena, at, length), &pid) || !pid ||
 		    pid > INT32_MAX)
-			return xml_error(err, root, "pids=\"%s\" must be a comma list of process ids",
-					 list);
+			return xml_error(err, root,
+					 "pids=\"%s\" must be a comma list of process ids", list);
 		pids[s->pid_count++] = (pid_t)pid;
 		at += length;
 		if (!*at)
@@ -113,7 +116,8 @@ static void read_texts(struct session *s, const struct xml_element *root)
 	if (!images)
 		return;
 	s->images = images;
-	xml_for_each(image, root, "image") {
+	xml_for_each(image, root, "image")
+	{
 		const char *path = xml_get_trimmed(image, "path", &s->arena);
 		if (path)
 			images[s->image_count++] = path;

@@ -2,7 +2,8 @@
 
 #include "support/xml_writer.h"
 
-static int read_field(struct tracepoint_field *field, const struct xml_element *e, struct error *err)
+static int read_field(struct tracepoint_field *field, const struct xml_element *e,
+		      struct error *err)
 {
 	field->name = xml_get(e, "name");
 	field->type = xml_get(e, "type");
@@ -18,14 +19,16 @@ static int read_field(struct tracepoint_field *field, const struct xml_element *
 static int read_tracepoint(struct tracepoint_info *info, const struct xml_element *e,
 			   struct arena *arena, struct error *err)
 {
-	struct tracepoint_field *fields = arena_alloc(arena, xml_count(e, "field"), sizeof(*fields));
+	struct tracepoint_field *fields =
+		arena_alloc(arena, xml_count(e, "field"), sizeof(*fields));
 	if (!fields)
 		return error_no_memory(err);
 	*info = (struct tracepoint_info){ .name = xml_get(e, "name"), .fields = fields };
 	if (!info->name)
 		return xml_error(err, e, "<tracepoint> has no name");
 
-	xml_for_each(field, e, "field") {
+	xml_for_each(field, e, "field")
+	{
 		int rc = read_field(&fields[info->field_count++], field, err);
 		if (rc < 0)
 			return rc;
@@ -48,7 +51,8 @@ int tracepoints_read(struct tracepoints_document *d, const char *name, const voi
 		return error_no_memory(err);
 	d->items = items;
 	d->unavailable = xml_get(root, "unavailable");
-	xml_for_each(e, root, "tracepoint") {
+	xml_for_each(e, root, "tracepoint")
+	{
 		rc = read_tracepoint(&items[d->count++], e, &d->arena, err);
 		if (rc < 0)
 			return rc;
