@@ -155,7 +155,8 @@ static int write_document(struct choices *c, const struct request *request, stru
 		return rc;
 
 	struct inventory *inv = c->survey.inventory;
-	enum inventory_client client = c->extended ? CLIENT_EXTENDED : CLIENT_PLAIN;
+	enum inventory_client client =
+		c->extended && !request->plain ? CLIENT_EXTENDED : CLIENT_PLAIN;
 	switch (request->type) {
 	case REQUEST_EVENTS:
 		return inventory_events_xml(inv, client, out, err);

@@ -11,12 +11,12 @@
 #include "daemon/server/dialogue.h"
 #include "daemon/server/listeners.h"
 #include "daemon/server/lobby.h"
-#include "daemon/server/worker.h"
+#include "daemon/server/offspring.h"
 #include "daemon/survey.h"
 #include "support/clock.h"
 
 /* One serves the host; the others are still handing their captures back to the kernel. */
-#define HOST_WORKERS 8
+#define HOST_PROCESSES 8
 
 /* How long a newcomer waits for a host whose Disconnect may be on its way. */
 #define GRACE_NS (200 * NS_PER_MS)
@@ -54,13 +54,13 @@ struct server {
 	bool stopping;
 	int status;
 
-	struct worker workers[HOST_WORKERS];
-	struct worker *host; /* the one that has the daemon, or NULL */
-	int host_fd;	     /* its connection, kept to see whether it has hung up */
+	struct offspring processes[HOST_PROCESSES];
+	struct offspring *host; /* the one that has the daemon, or NULL */
+	int host_fd;		/* its connection, kept to see whether it has hung up */
 	bool host_extended;
 	bool log_was_sent;
 
-	struct worker metrics;
+	struct offspring metrics;
 	uint64_t metrics_due_ns; /* UINT64_MAX when it runs, or is not wanted */
 	uint64_t restart_ns;
 
@@ -83,18 +83,18 @@ static void stop(struct server *s, int status)
 	service_notify("STOPPING=1");
 	listeners_close_entrances(&s->listeners);
 	lobby_close(&s->lobby);
-	worker_stop(&s->metrics);
-	for (size_t i = 0; i < HOST_WORKERS; i++)
-		worker_stop(&s->workers[i]);
+	offspring_stop(&s->metrics);
+	for (size_t i = 0; i < HOST_PROCESSES; i++)
+		offspring_stop(&s->processes[i]);
 }
 
 static void release_host(struct server *s)
 {
-	if (worker_said(s->host, NEWS_EXIT) && !s->stopping) {
+	if (offspring_said(s->host, NEWS_EXIT) && !s->stopping) {
 		log_info(&s->daemon->log, "The host asked gatord to exit");
 		stop(s, STATUS_OK);
 	}
-	s->log_was_sent = worker_said(s->host, NEWS_CAPTURING);
+	s->log_was_sent = offspring_said(s->host, NEWS_CAPTURING);
 	s->host = NULL;
 	file_close(&s->host_fd);
 }
@@ -103,25 +103,26 @@ static void listen_to_host(struct server *s)
 {
 	if (!s->host)
 		return;
-	worker_listen(s->host);
-	if (worker_said(s->host, NEWS_RELEASED) || worker_said(s->host, NEWS_EXIT))
+	offspring_listen(s->host);
+	if (offspring_said(s->host, NEWS_RELEASED) || offspring_said(s->host, NEWS_EXIT))
 		release_host(s);
 }
 
 static void reap_hosts(struct server *s)
 {
-	for (struct worker *w = s->workers; w < s->workers + HOST_WORKERS; w++) {
+	for (struct offspring *child = s->processes; child < s->processes + HOST_PROCESSES;
+	     child++) {
 		int wait_status;
-		if (!worker_reap(w, &wait_status))
+		if (!offspring_reap(child, &wait_status))
 			continue;
 
 		/* Clean up first: a host that is cut off may come straight back. */
 		int status = child_conclude(&s->daemon->log, "capture", wait_status);
 		if (s->stopping && s->status == STATUS_OK && status != STATUS_FAILED)
 			s->status = status;
-		if (w == s->host)
+		if (child == s->host)
 			release_host(s);
-		worker_clear(w);
+		offspring_clear(child);
 	}
 }
 
@@ -140,13 +141,13 @@ static void postpone_metrics(struct server *s)
 static void reap_metrics(struct server *s)
 {
 	int wait_status;
-	if (!worker_reap(&s->metrics, &wait_status))
+	if (!offspring_reap(&s->metrics, &wait_status))
 		return;
 
 	child_conclude(&s->daemon->log, "metrics", wait_status);
 	if (clock_now_ns() - s->metrics.started_ns > LONGEST_RESTART_NS)
 		s->restart_ns = FIRST_RESTART_NS;
-	worker_clear(&s->metrics);
+	offspring_clear(&s->metrics);
 	if (!s->stopping)
 		postpone_metrics(s);
 }
@@ -155,7 +156,7 @@ static void start_metrics(struct server *s)
 {
 	struct error err;
 	s->metrics_due_ns = UINT64_MAX;
-	pid_t pid = worker_start(&s->metrics, "gatord-metrics", &s->news_fd, &err);
+	pid_t pid = offspring_start(&s->metrics, "gatord-metrics", &s->news_fd, &err);
 	if (pid == 0)
 		s->role = ROLE_METRICS;
 	if (pid < 0) {
@@ -167,7 +168,8 @@ static void start_metrics(struct server *s)
 static void announce_readiness(struct server *s)
 {
 	static const char line[] = "Gator ready\n";
-	bool metrics_due = s->listeners.metrics_fd >= 0 && !worker_said(&s->metrics, NEWS_ACTIVE);
+	bool metrics_due =
+		s->listeners.metrics_fd >= 0 && !offspring_said(&s->metrics, NEWS_ACTIVE);
 	if (s->ready || s->stopping || metrics_due)
 		return;
 	s->ready = true;
@@ -176,7 +178,7 @@ static void announce_readiness(struct server *s)
 	service_notify("READY=1");
 }
 
-static void admit(struct server *s, struct visitor *v, struct worker *w)
+static void admit(struct server *s, struct visitor *v, struct offspring *child)
 {
 	const struct log *log = &s->daemon->log;
 	struct error err;
@@ -188,22 +190,22 @@ static void admit(struct server *s, struct visitor *v, struct worker *w)
 
 	s->host_extended = v->extended;
 	s->host_fd = lobby_admit(v);
-	pid_t pid = worker_start(w, "gatord-child", &s->news_fd, &err);
+	pid_t pid = offspring_start(child, "gatord-child", &s->news_fd, &err);
 	if (pid == 0) {
 		s->role = ROLE_HOST;
 	} else if (pid > 0) {
-		s->host = w;
+		s->host = child;
 	} else {
 		log_error(log, "%s", err.text);
 		file_close(&s->host_fd);
 	}
 }
 
-static struct worker *unused_worker(struct server *s)
+static struct offspring *unused_process(struct server *s)
 {
-	for (size_t i = 0; i < HOST_WORKERS; i++)
-		if (!s->workers[i].pid)
-			return &s->workers[i];
+	for (size_t i = 0; i < HOST_PROCESSES; i++)
+		if (!s->processes[i].pid)
+			return &s->processes[i];
 	return NULL;
 }
 
@@ -214,7 +216,7 @@ static bool host_has_hung_up(const struct server *s)
 
 static bool host_must_yield(const struct server *s, const struct visitor *v, uint64_t now_ns)
 {
-	if (!worker_said(s->host, NEWS_ACTIVE) && now_ns >= s->host->started_ns + EVICTION_NS)
+	if (!offspring_said(s->host, NEWS_ACTIVE) && now_ns >= s->host->started_ns + EVICTION_NS)
 		return true;
 	return now_ns >= v->since_ns + EVICTION_NS && host_has_hung_up(s);
 }
@@ -240,11 +242,11 @@ static uint64_t serve_next(struct server *s)
 		if (s->host && host_must_yield(s, v, now_ns))
 			evict_host(s);
 
-		struct worker *w = s->host ? NULL : unused_worker(s);
+		struct offspring *child = s->host ? NULL : unused_process(s);
 		bool ending = !s->host || host_has_hung_up(s);
 		uint64_t verdict_ns = v->since_ns + (ending ? EVICTION_NS : GRACE_NS);
-		if (w)
-			admit(s, v, w);
+		if (child)
+			admit(s, v, child);
 		else if (now_ns >= verdict_ns)
 			lobby_put_off(&s->lobby, v);
 		else
@@ -269,8 +271,8 @@ static void await_events(struct server *s, struct pollfd *fds, uint64_t deadline
 		[WATCH_TCP] = accepting ? s->listeners.tcp_fd : -1,
 		[WATCH_UNIX] = accepting ? s->listeners.unix_fd : -1,
 		[WATCH_DISCOVERY] = s->listeners.discovery_fd,
-		[WATCH_HOST] = s->host ? worker_fd(s->host) : -1,
-		[WATCH_METRICS] = worker_fd(&s->metrics),
+		[WATCH_HOST] = s->host ? offspring_fd(s->host) : -1,
+		[WATCH_METRICS] = offspring_fd(&s->metrics),
 	};
 	for (size_t i = 0; i < WATCH_LOBBY; i++)
 		fds[i] = (struct pollfd){ .fd = watched[i], .events = POLLIN };
@@ -296,7 +298,7 @@ static void handle_events(struct server *s, const struct pollfd *fds)
 		reap_hosts(s);
 		reap_metrics(s);
 	}
-	worker_listen(&s->metrics);
+	offspring_listen(&s->metrics);
 	if (s->stopping)
 		return;
 
@@ -313,8 +315,8 @@ static void handle_events(struct server *s, const struct pollfd *fds)
 
 static bool has_children(const struct server *s)
 {
-	for (size_t i = 0; i < HOST_WORKERS; i++)
-		if (s->workers[i].pid)
+	for (size_t i = 0; i < HOST_PROCESSES; i++)
+		if (s->processes[i].pid)
 			return true;
 	return s->metrics.pid != 0;
 }
@@ -339,9 +341,9 @@ static void close_server_side(struct server *s)
 	listeners_close_entrances(&s->listeners);
 	lobby_close(&s->lobby);
 	signals_close_children(&s->children_fd);
-	worker_clear(&s->metrics);
-	for (size_t i = 0; i < HOST_WORKERS; i++)
-		worker_clear(&s->workers[i]);
+	offspring_clear(&s->metrics);
+	for (size_t i = 0; i < HOST_PROCESSES; i++)
+		offspring_clear(&s->processes[i]);
 }
 
 static int become_host_process(struct server *s)
