@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Every kernel record starts with a 16-bit event id, and has the thread id at offset 4. */
 #define RECORD_HEADER_BYTES 8
@@ -19,3 +20,18 @@ struct record {
 	const uint64_t *stack;
 	uint32_t depth;
 };
+
+/* These two read the header of a record that is at least RECORD_HEADER_BYTES long. */
+static inline uint32_t record_event_id(const uint8_t *data)
+{
+	uint16_t id;
+	memcpy(&id, data, sizeof(id));
+	return id;
+}
+
+static inline int32_t record_tid(const uint8_t *data)
+{
+	int32_t tid;
+	memcpy(&tid, data + RECORD_TID_OFFSET, sizeof(tid));
+	return tid;
+}

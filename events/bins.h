@@ -1,0 +1,95 @@
+/*
+ * bins.h: sums values into stretches of time for each CPU, series and thread, and emits the
+ * finished ones in time order. One thread at a time adds to a CPU; a flush runs while none does.
+ * Times are relative to the capture's origin.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "events/ledger.h"
+#include "events/record.h"
+#include "events/timeline.h"
+#include "support/map.h"
+
+/* At this width no bin ends, and what cannot be summed is dropped and counted. */
+#define BINS_HOLD_NS (UINT64_C(1) << 62)
+
+struct level {
+	uint64_t time_ns;
+	int64_t value;
+};
+
+/* One open bin. */
+struct cell {
+	uint64_t end_ns;
+	int64_t sum;
+	int32_t tid;
+	uint64_t start_ns;
+	const struct track *track;
+	union {
+		struct distribution *durations; /* SERIES_TIMING */
+		struct level *levels;		/* SERIES_LEVEL: the least, greatest and last */
+	};
+};
+
+struct bins;
+
+/* Public for bins_add() alone. */
+struct cpu_bins {
+	struct bins *shared;
+	struct timeline_queue *queue;
+	uint16_t cpu;
+	ARRAY(struct cell) cells;
+	uint32_t *recent; /* by series: the index of its last used cell, plus one */
+	size_t recent_count;
+	struct map by_thread; /* series and thread to a cell's index */
+	uint64_t dropped_hits;
+};
+
+struct bins *bins_new(struct ledger *ledger, unsigned cpu_count, uint64_t resolution_ns);
+void bins_free(struct bins *b);
+
+struct cpu_bins *bins_of_cpu(struct bins *b, unsigned cpu);
+
+void bins_add_slowly(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
+		     int64_t value);
+
+/* Adds to an amount or sets a level. track may be NULL, when memory ran out. */
+static inline void bins_add(struct cpu_bins *c, const struct track *track, uint64_t time_ns,
+			    int32_t tid, int64_t value)
+{
+	if (!track)
+		return;
+	if (!track->per_thread)
+		tid = 0;
+
+	uint32_t id = track->series.id;
+	if (id < c->recent_count && c->recent[id] && value >= 0) {
+		struct cell *cell = &c->cells.items[c->recent[id] - 1];
+		int64_t sum;
+		if (time_ns < cell->end_ns && cell->tid == tid &&
+		    track->series.kind == SERIES_AMOUNT &&
+		    !__builtin_add_overflow(cell->sum, value, &sum)) {
+			cell->sum = sum;
+			return;
+		}
+	}
+	bins_add_slowly(c, track, time_ns, tid, value);
+}
+
+/* Adds one span, which ended at time_ns. */
+void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
+		   unsigned from_cpu, uint64_t duration_ns);
+
+void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct record *record);
+
+/* Makes bins at least this wide from now on; 0 restores the resolution. */
+void bins_coarsen(struct bins *b, uint64_t width_ns);
+
+/* Emits every bin that ends by horizon_ns. Nothing is later stamped before it. */
+void bins_flush(struct bins *b, uint64_t horizon_ns, const struct sink *sink);
+
+/* Emits everything, with no stamp after end_ns. */
+void bins_finish(struct bins *b, uint64_t end_ns, const struct sink *sink);
