@@ -69,7 +69,7 @@ static inline void bins_add(struct cpu_bins *c, const struct track *track, uint6
 	if (id < c->recent_count && c->recent[id] && value >= 0) {
 		struct cell *cell = &c->cells.items[c->recent[id] - 1];
 		int64_t sum;
-		if (time_ns < cell->end_ns && cell->tid == tid &&
+		if (time_ns < cell->end_ns && cell->tid == tid && cell->sum >= 0 &&
 		    track->series.kind == SERIES_AMOUNT &&
 		    !__builtin_add_overflow(cell->sum, value, &sum)) {
 			cell->sum = sum;

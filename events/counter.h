@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 enum counter_source {
 	COUNTER_SYSTEM, /* the daemon knows it by name: PMU, polled, derived by the host */
@@ -90,3 +91,21 @@ struct counter {
 	bool builtin;
 	const char *fault; /* why the entry is wrong whatever the kernel; NULL if it is not */
 };
+
+static inline bool counter_is_grouped(const struct counter *c)
+{
+	return c->group_by || c->meter != METER_FROM_ATTRIBUTES;
+}
+
+/* Whether it says where its value comes from in only the attributes that Arm's gatord has. */
+static inline bool counter_is_classic(const struct counter *c)
+{
+	return !counter_is_grouped(c) && !c->filter && !c->span_end && !c->function &&
+	       c->log == LOG_RECORDS_NO;
+}
+
+/* Whether `function` is BINARY:SYMBOL. */
+static inline bool counter_probes_user_code(const struct counter *c)
+{
+	return c->function && strchr(c->function, ':');
+}
