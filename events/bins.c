@@ -3,10 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "events/engine.h"
+
 /* Open bins of threads, on one CPU. Past this, the threads' values are summed under no thread. */
 #define MAX_THREAD_CELLS 16384
 
-enum { LEAST, GREATEST, LAST, LEVEL_COUNT };
+enum {
+	LEAST,
+	GREATEST,
+	LAST,
+	LEVEL_COUNT
+};
 
 struct bins {
 	struct ledger *ledger;
@@ -175,7 +182,8 @@ static struct cell *new_cell(struct cpu_bins *c, const struct track *track, int3
 	else if (track->series.kind == SERIES_LEVEL)
 		cell.levels = calloc(LEVEL_COUNT, sizeof(*cell.levels));
 
-	if ((cell.durations || track->series.kind == SERIES_AMOUNT) && array_push(&c->cells, cell)) {
+	if ((cell.durations || track->series.kind == SERIES_AMOUNT) &&
+	    array_push(&c->cells, cell)) {
 		if (index_cell(c, c->cells.count - 1))
 			return &c->cells.items[c->cells.count - 1];
 		c->cells.count--;
@@ -293,7 +301,7 @@ void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct re
 {
 	if (!track)
 		return;
-	if (c->shared->width_ns >= BINS_HOLD_NS) {
+	if (c->shared->width_ns >= ENGINE_HOLD_NS) {
 		c->dropped_hits++;
 		return;
 	}

@@ -13,9 +13,6 @@
 #include "events/timeline.h"
 #include "support/map.h"
 
-/* At this width no bin ends, and what cannot be summed is dropped and counted. */
-#define BINS_HOLD_NS (UINT64_C(1) << 62)
-
 struct level {
 	uint64_t time_ns;
 	int64_t value;
@@ -83,6 +80,7 @@ static inline void bins_add(struct cpu_bins *c, const struct track *track, uint6
 void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
 		   unsigned from_cpu, uint64_t duration_ns);
 
+/* A hit cannot be summed, so while the engine holds it is dropped and counted. */
 void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct record *record);
 
 /* Makes bins at least this wide from now on; 0 restores the resolution. */

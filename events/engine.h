@@ -45,6 +45,7 @@ struct engine_config {
 	unsigned cpu_count;
 	uint64_t resolution_ns;
 	struct sink sink;
+	bool through_perf; /* binary channels will be collected by perf */
 	/*
 	 * Looks a kernel symbol up, for telling the IPIs of x86 apart; 0 if it is not known. May be
 	 * NULL.
@@ -62,6 +63,12 @@ struct engine_route {
 	const char *entry; /* for `function`: the tracepoints of its probes */
 	const char *exit;
 };
+
+/* The field in which a function's probes record the stack pointer, if they do. */
+#define PROBE_STACK_FIELD "sp"
+
+/* For engine_coarsen(): nothing is emitted, totals stay exact, and memory stays bounded. */
+#define ENGINE_HOLD_NS (UINT64_C(1) << 62)
 
 struct engine;
 struct lane;
@@ -99,16 +106,25 @@ void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned lon
 /* Ftrace text, cut anywhere. Lines of other CPUs are allowed if one thread feeds all lanes. */
 void lane_text(struct lane *lane, const char *text, size_t length);
 
+/* The text has been read empty, so its last entry is whole. */
+void lane_text_paused(struct lane *lane);
+
 /* One line of text from the event's name onward, with its time and thread already known. */
 void lane_line(struct lane *lane, uint64_t time_ns, int32_t tid, const char *text, size_t length);
 
 /* The kernel lost records here: the lane's open spans are given up. count may be 0 if unknown. */
 void lane_lost(struct lane *lane, uint64_t count);
 
+/* How many times lane_lost() has been called, by the decoders too. */
+uint64_t lane_gaps(const struct lane *lane);
+
+/* The kernel's own running count of this ring's lost records. It fills in the unknown counts. */
+void lane_lost_total(struct lane *lane, uint64_t total);
+
 /* The time of the newest record that the lane has been fed; 0 before the first. */
 uint64_t lane_newest_ns(const struct lane *lane);
 
-/* True while a CPU holds so much unflushed output that the caller should flush before feeding. */
+/* True once the lane has made so much output that the caller should flush before feeding more. */
 bool lane_is_full(const struct lane *lane);
 
 /* These two may be called from any thread at any time after engine_start(). Times are absolute. */
@@ -116,7 +132,10 @@ void engine_submit(struct engine *e, uint32_t series, unsigned cpu, uint64_t tim
 		   int64_t value);
 void engine_notice(struct engine *e, const struct notice *notice);
 
-/* Emits what ended before horizon_ns, then progress. Later records from before it are not lost. */
+/*
+ * Emits what ended before horizon_ns, then progress. Records from before it that come later are
+ * still counted.
+ */
 void engine_flush(struct engine *e, uint64_t horizon_ns);
 
 /* Between rounds: makes bins at least this wide; 0 restores the resolution. */

@@ -24,7 +24,7 @@ struct formats {
 	ARRAY(struct loaded *) loaded;
 	struct map by_id; /* to an index in loaded */
 	struct buffer strings_text;
-	struct buffer strings;	    /* each one ended by a NUL */
+	struct buffer strings;	      /* each one ended by a NUL */
 	struct map string_by_address; /* to an offset in strings */
 	bool strings_tried;
 };

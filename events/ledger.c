@@ -38,8 +38,7 @@ void ledger_free(struct ledger *l)
 {
 	if (!l)
 		return;
-	for (size_t i = 0; i < l->tracks.count; i++)
-		free(l->tracks.items[i]);
+	ledger_drop_tracks(l, 0);
 	free(l->tracks.items);
 	free_notices(&l->notices);
 	free(l->samples.items);
@@ -120,6 +119,17 @@ void ledger_add_sample(struct ledger *l, const struct sample *sample)
 	pthread_mutex_unlock(&l->lock);
 }
 
+size_t ledger_track_count(const struct ledger *l)
+{
+	return l->tracks.count;
+}
+
+void ledger_drop_tracks(struct ledger *l, size_t count)
+{
+	while (l->tracks.count > count)
+		free(l->tracks.items[--l->tracks.count]);
+}
+
 const struct track *ledger_track(const struct ledger *l, uint32_t id)
 {
 	return l->tracks.items[id];
@@ -156,9 +166,11 @@ void ledger_emit_notices(struct ledger *l, const struct sink *sink)
 	free_notices(&notices);
 
 	if (atomic_exchange(&l->out_of_memory, false)) {
-		struct notice notice = { .kind = NOTICE_SOURCE_FAILED,
-					 .cpu = NO_CPU,
-					 .text = "memory ran out, and some values were not counted" };
+		struct notice notice = {
+			.kind = NOTICE_SOURCE_FAILED,
+			.cpu = NO_CPU,
+			.text = "memory ran out, and some values were not counted"
+		};
 		sink_call(sink, notice, &notice);
 	}
 }

@@ -31,6 +31,11 @@ void ledger_add_notice(struct ledger *l, const struct notice *notice);
 void ledger_add_sample(struct ledger *l, const struct sample *sample);
 
 /* The rest are for the flushing thread, while no meter runs. */
+size_t ledger_track_count(const struct ledger *l);
+
+/* Forgets all but the first `count` tracks, none of the others having been announced or used. */
+void ledger_drop_tracks(struct ledger *l, size_t count);
+
 const struct track *ledger_track(const struct ledger *l, uint32_t id);
 void ledger_take_samples(struct ledger *l, void (*visit)(void *argument, const struct sample *s),
 			 void *argument);

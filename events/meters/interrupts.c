@@ -4,9 +4,9 @@
 #include "support/text.h"
 
 static const char *const x86_vectors[] = {
-	"local_timer",	    "reschedule",     "call_function",	     "call_function_single",
-	"irq_work",	    "thermal_apic",   "threshold_apic",	     "deferred_error_apic",
-	"x86_platform_ipi", "spurious_apic",  "error_apic",
+	"local_timer",	    "reschedule",    "call_function",  "call_function_single",
+	"irq_work",	    "thermal_apic",  "threshold_apic", "deferred_error_apic",
+	"x86_platform_ipi", "spurious_apic", "error_apic",
 };
 
 bool interrupt_find_vector(struct meter *m, const char *name, bool with_exit, struct interrupt *out)
@@ -59,9 +59,11 @@ int interrupt_measure(struct meter *m, const struct interrupt *interrupt, struct
 	int rc = meter_add_tap(m, where, err);
 	if (rc < 0 || !interrupt->exit)
 		return rc;
-	return meter_add_tap(
-		m, (struct tap){ .hit = span_end_hit, .format = interrupt->exit, .group = where.group },
-		err);
+	return meter_add_tap(m,
+			     (struct tap){ .hit = span_end_hit,
+					   .format = interrupt->exit,
+					   .group = where.group },
+			     err);
 }
 
 static int measure_by_name(struct meter *m, const struct interrupt *interrupt, struct error *err)
@@ -80,5 +82,6 @@ int hardirq_meter_open(struct meter *m, struct error *err)
 {
 	int rc = interrupt_meter_init(m, err);
 	return rc < 0 ? rc
-		      : interrupts_each(m, m->counter->measure == MEASURE_TIME, measure_by_name, err);
+		      : interrupts_each(m, m->counter->measure == MEASURE_TIME, measure_by_name,
+					err);
 }

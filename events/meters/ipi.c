@@ -67,7 +67,9 @@ static void send_one(struct meter *m, struct cpu_bins *cpu, struct group *reason
 
 	struct waiting *waiting = waiting_for(&state->targets[to], reason);
 	if (!waiting->count)
-		*waiting = (struct waiting){ .reason = reason, .oldest_ns = time_ns, .sender = cpu->cpu };
+		*waiting = (struct waiting){ .reason = reason,
+					     .oldest_ns = time_ns,
+					     .sender = cpu->cpu };
 	waiting->count++;
 	add(cpu, reason, SENT_PART, time_ns, 1);
 	add(cpu, reason, TO_CPU_PART + (unsigned)to, time_ns, 1);
@@ -224,7 +226,8 @@ static int tap_x86_sends(struct meter *m, struct error *err)
 	struct ipi_state *state = m->state;
 	int rc = tap_if_present(m, "ipi/ipi_send_cpu", send_hit, "cpu", "callback", err);
 	if (rc > 0)
-		rc = tap_if_present(m, "ipi/ipi_send_cpumask", send_hit, "cpumask", "callback", err);
+		rc = tap_if_present(m, "ipi/ipi_send_cpumask", send_hit, "cpumask", "callback",
+				    err);
 	if (rc <= 0)
 		return rc;
 
@@ -235,8 +238,9 @@ static int tap_x86_sends(struct meter *m, struct error *err)
 		state->call_callback = m->config->symbol_address(
 			m->config->symbol_context, "generic_smp_call_function_single_interrupt");
 	if (!state->call_callback)
-		meter_remark(m, "kernel addresses are hidden (kernel.kptr_restrict), so IPIs sent for "
-				"IRQ work are taken for function calls");
+		meter_remark(m,
+			     "kernel addresses are hidden (kernel.kptr_restrict), so IPIs sent for "
+			     "IRQ work are taken for function calls");
 	return rc;
 }
 
@@ -249,8 +253,9 @@ static int tap_sends_and_idle(struct meter *m, bool x86, struct error *err)
 		     : tap_if_present(m, "ipi/ipi_raise", send_hit, "target_cpus", NULL, err);
 	state->sees_sends = rc > 0;
 	if (rc == 0)
-		meter_remark(m, "this kernel does not trace the sending of IPIs (x86 does from Linux "
-				"6.4), so it cannot show senders or latency");
+		meter_remark(m,
+			     "this kernel does not trace the sending of IPIs (x86 does from Linux "
+			     "6.4), so it cannot show senders or latency");
 	if (rc >= 0)
 		rc = tap_if_present(m, "power/cpu_idle", idle_hit, "state", NULL, err);
 	if (rc == 0)
@@ -321,7 +326,8 @@ static int init_pairing(struct meter *m, struct error *err)
 					      .finish = finish_ipis,
 					      .close = close_ipis };
 
-	m->state = calloc(1, sizeof(struct ipi_state) + m->config->cpu_count * sizeof(struct target));
+	m->state =
+		calloc(1, sizeof(struct ipi_state) + m->config->cpu_count * sizeof(struct target));
 	if (!m->state)
 		return error_no_memory(err);
 	m->ops = &ops;

@@ -73,8 +73,8 @@ int meter_group_by(struct meter *m, struct tap *tap, const char *name, struct er
 		return -EINVAL;
 	if (field->type == FIELD_ARRAY || field->type == FIELD_DYNAMIC_ARRAY)
 		return error_set(err, EINVAL,
-				 "field \"%s\" of %s is an array; group by a number or a text", name,
-				 tap->format->tracepoint);
+				 "field \"%s\" of %s is an array; group by a number or a text",
+				 name, tap->format->tracepoint);
 	if (field->type == FIELD_TEXT_POINTER)
 		formats_strings(m->config->formats);
 	groups_declare_symbols(m->groups, tap->format, field);
@@ -160,7 +160,8 @@ static int open_for_records(struct meter *m, const struct engine_route *route, s
 	if (c->function)
 		return value_meter_open(m, route->entry, err);
 	if (!tracepoint)
-		return error_set(err, EINVAL, "it needs a tracepoint, a regex, a function or a meter");
+		return error_set(err, EINVAL,
+				 "it needs a tracepoint, a regex, a function or a meter");
 	if (c->span_end)
 		return span_meter_open(m, tracepoint, c->span_end, err);
 	return value_meter_open(m, tracepoint, err);

@@ -19,7 +19,7 @@ typedef void tap_function(const struct tap *tap, struct cpu_bins *cpu, const str
 struct tap {
 	tap_function *hit;
 	struct meter *meter;
-	struct group *group;	      /* the group of every hit, unless there is a group_field */
+	struct group *group; /* the group of every hit, unless there is a group_field */
 	const struct field *group_field;
 	const struct field *fields[TAP_MAX_FIELDS]; /* for the meter's own use, from the first */
 	const struct format *format;		    /* NULL on a text channel: every line */

@@ -13,7 +13,7 @@ struct open_span {
 	uint64_t irq_ns; /* the CPU's time in interrupts up to the beginning */
 	uint64_t stack_pointer;
 	struct group *group; /* NULL while the entry is free */
-	uint32_t outer;	     /* the index of the span below it, or of the next free entry; plus one */
+	uint32_t outer; /* the index of the span below it, or of the next free entry; plus one */
 	uint16_t cpu;
 };
 

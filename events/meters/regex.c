@@ -82,20 +82,11 @@ static int find_named_event(struct meter *m, const char *event, const struct for
 	bool misspelt = search.nearest.best[0] && strchr(event, '_');
 	if (m->counter->regex[0] != '^' && !misspelt)
 		return 0;
-	error_format(err, 0, "the regex names the event %s, which this kernel does not have", event);
+	error_format(err, 0, "the regex names the event %s, which this kernel does not have",
+		     event);
 	if (search.nearest.best[0])
 		error_append(err, "; did you mean %s?", search.nearest.best);
 	return -ENOENT;
-}
-
-/* Whether the first group plainly cannot match a minus sign. */
-static bool reads_unsigned(const char *regex)
-{
-	const char *group = strchr(regex, '(');
-	while (group && group > regex && group[-1] == '\\')
-		group = strchr(group + 1, '(');
-	return group && (text_starts_with(group, "([0-9]") || text_starts_with(group, "(\\d") ||
-			 text_starts_with(group, "(0x"));
 }
 
 int regex_meter_open(struct meter *m, const struct engine_route *route, struct error *err)
@@ -112,10 +103,13 @@ int regex_meter_open(struct meter *m, const struct engine_route *route, struct e
 	struct tap tap = { .hit = line_hit, .needs_fields = true };
 	int rc = pattern_compile(&state->pattern, counter->regex, err);
 	if (rc == 0 && !route->all_lines)
-		rc = tracepoint ? meter_find(m, tracepoint, &tap.format, err)
-				: find_named_event(m, pattern_event(state->pattern), &tap.format, err);
+		rc = tracepoint
+			     ? meter_find(m, tracepoint, &tap.format, err)
+			     : find_named_event(m, pattern_event(state->pattern), &tap.format, err);
 	if (rc == 0)
-		rc = meter_make_groups(m, meter_value_kind(counter), reads_unsigned(counter->regex),
+		rc = meter_make_groups(m, meter_value_kind(counter),
+				       pattern_has_group(state->pattern) &&
+					       !pattern_is_signed(state->pattern),
 				       err);
 	if (rc < 0)
 		return rc;

@@ -177,8 +177,8 @@ void span_end_hit(const struct tap *tap, struct cpu_bins *cpu, const struct reco
 	uint64_t begin_ns = span.begin_ns;
 	if (irq_total_ns > span.irq_ns)
 		begin_ns += irq_total_ns - span.irq_ns;
-	bins_add_span(cpu, group_track(span.group, MAIN_PART), record->time_ns, record->tid, span.cpu,
-		      record->time_ns > begin_ns ? record->time_ns - begin_ns : 0);
+	bins_add_span(cpu, group_track(span.group, MAIN_PART), record->time_ns, record->tid,
+		      span.cpu, record->time_ns > begin_ns ? record->time_ns - begin_ns : 0);
 }
 
 static void irq_entry_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)

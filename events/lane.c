@@ -1,0 +1,257 @@
+#include "events/lane.h"
+
+#include "events/page.h"
+
+/* The payload of a deferred record. The stack follows it, and then the record's bytes. */
+struct deferred {
+	_Alignas(uint64_t) const struct tap *tap; /* NULL for a loss */
+	struct meter *meter;
+	struct cpu_bins *bins;
+	struct record record;
+};
+
+static uint64_t lane_time(const struct lane *lane)
+{
+	const struct lane_shared *shared = lane->shared;
+	uint64_t newest_ns =
+		lane->newest_ns > shared->origin_ns ? lane->newest_ns - shared->origin_ns : 0;
+	return newest_ns > shared->horizon_ns ? newest_ns : shared->horizon_ns;
+}
+
+static void defer(struct lane *lane, const struct tap *tap, struct meter *meter,
+		  const struct record *record)
+{
+	size_t stack_bytes = record->depth * sizeof(*record->stack);
+	struct moment moment = { .time_ns = record->time_ns, .cpu = lane->bins->cpu };
+	struct deferred *copy = timeline_add_with_payload(
+		lane->deferred, moment, sizeof(*copy) + stack_bytes + record->length);
+	if (!copy)
+		return;
+
+	*copy = (struct deferred){
+		.tap = tap, .meter = meter, .bins = lane->bins, .record = *record
+	};
+	if (stack_bytes)
+		memcpy(copy + 1, record->stack, stack_bytes);
+	if (record->length)
+		memcpy((uint8_t *)(copy + 1) + stack_bytes, record->data, record->length);
+}
+
+static void run_deferred(void *argument, const struct moment *moment, const void *payload)
+{
+	const struct deferred *copy = payload;
+	struct record record = copy->record;
+	(void)argument;
+
+	record.stack = (const uint64_t *)(const void *)(copy + 1);
+	record.data = (const uint8_t *)(record.stack + record.depth);
+	if (copy->tap)
+		copy->tap->hit(copy->tap, copy->bins, &record);
+	else
+		copy->meter->ops->lost(copy->meter, copy->bins, moment->time_ns);
+}
+
+void lanes_run_deferred(struct lane_shared *shared, uint64_t horizon_ns)
+{
+	if (!timeline_merge(&shared->deferred, horizon_ns, run_deferred, NULL))
+		ledger_out_of_memory(shared->ledger);
+}
+
+static inline void run_taps(struct lane *lane, struct tap_range range, const struct record *record)
+{
+	for (size_t i = 0; i < range.count; i++) {
+		const struct tap *tap = range.taps[i];
+		if (tap->meter->ordered)
+			defer(lane, tap, tap->meter, record);
+		else
+			tap->hit(tap, lane->bins, record);
+	}
+}
+
+/* Makes the record's time relative. False for a record from before the capture. */
+static inline bool admit(struct lane *lane, struct record *record)
+{
+	if (record->time_ns > lane->newest_ns)
+		lane->newest_ns = record->time_ns;
+	return !__builtin_sub_overflow(record->time_ns, lane->shared->origin_ns,
+				       &record->time_ns) &&
+	       record->time_ns < ENGINE_HOLD_NS;
+}
+
+size_t lane_cpu_bytes(const struct lane *lane)
+{
+	return timeline_queue_bytes(lane->bins->queue) + timeline_queue_bytes(lane->deferred);
+}
+
+static inline void join_round(struct lane *lane)
+{
+	if (lane->round != lane->shared->round) {
+		lane->round = lane->shared->round;
+		lane->bytes_before = lane_cpu_bytes(lane);
+	}
+}
+
+bool lane_is_full(const struct lane *lane)
+{
+	return lane->paused ||
+	       (lane->round == lane->shared->round &&
+		lane_cpu_bytes(lane) > lane->bytes_before + lane->shared->quota_bytes);
+}
+
+uint64_t lane_newest_ns(const struct lane *lane)
+{
+	return lane->newest_ns;
+}
+
+void lane_record(struct lane *lane, const struct record *record)
+{
+	struct record copy = *record;
+	join_round(lane);
+	if (admit(lane, &copy))
+		run_taps(lane, routes_of_id(lane->routes, copy.event_id), &copy);
+}
+
+static void report(struct lane *lane, enum notice_kind kind, uint64_t count, const char *text)
+{
+	uint64_t time_ns = lane_time(lane);
+	ledger_add_notice(lane->shared->ledger, &(struct notice){ .kind = kind,
+								  .cpu = lane->bins->cpu,
+								  .from_ns = time_ns,
+								  .to_ns = time_ns,
+								  .count = count,
+								  .text = text });
+}
+
+void lane_lost_total(struct lane *lane, uint64_t total)
+{
+	if (total <= lane->lost_counted)
+		return;
+
+	uint64_t count = total - lane->lost_counted;
+	lane->lost_counted = total;
+	bins_add(lane->bins, lane->shared->lost_events, lane_time(lane), 0, (int64_t)count);
+	report(lane, NOTICE_LOST_EVENTS, count, "");
+}
+
+void lane_lost(struct lane *lane, uint64_t count)
+{
+	struct record position = { .time_ns = lane_time(lane) };
+	for (size_t i = 0; i < lane->routes->meters.count; i++) {
+		struct meter *meter = lane->routes->meters.items[i];
+		if (!meter->ops || !meter->ops->lost)
+			continue;
+		if (meter->ordered)
+			defer(lane, NULL, meter, &position);
+		else
+			meter->ops->lost(meter, lane->bins, position.time_ns);
+	}
+
+	lane->gaps++;
+	lane->lost_in_stream += count;
+	lane_lost_total(lane, lane->lost_in_stream);
+}
+
+uint64_t lane_gaps(const struct lane *lane)
+{
+	return lane->gaps;
+}
+
+/* A loss that a page or a line tells of is reported even when it gives no count. */
+static void lost_in_stream(struct lane *lane, uint64_t count)
+{
+	lane_lost(lane, count);
+	report(lane, NOTICE_LOST_EVENTS, 0, "");
+}
+
+void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned long_bytes)
+{
+	struct page_walk walk;
+	page_open(&walk, page, size, long_bytes);
+	join_round(lane);
+	if (walk.follows_loss)
+		lost_in_stream(lane, walk.lost_count);
+
+	struct record record = { 0 };
+	while (page_next(&walk, &record))
+		if (admit(lane, &record))
+			run_taps(lane, routes_of_id(lane->routes, record.event_id), &record);
+
+	if (walk.damaged) {
+		lane_lost(lane, 0);
+		report(lane, NOTICE_BAD_RECORDS, 1, "trace pages");
+	}
+}
+
+void lane_line(struct lane *lane, uint64_t time_ns, int32_t tid, const char *text, size_t length)
+{
+	struct record record = { .time_ns = time_ns,
+				 .tid = tid,
+				 .data = (const uint8_t *)text,
+				 .length = (uint32_t)length };
+	join_round(lane);
+	if (!admit(lane, &record))
+		return;
+
+	run_taps(lane, lane->routes->every_line, &record);
+	if (lane->routes->id_count)
+		run_taps(lane, routes_of_line(lane->routes, text, length), &record);
+}
+
+static void take_entry(void *context, enum trace_line_kind kind, const struct trace_line *line)
+{
+	struct lane *lane = context;
+	if (line->cpu >= lane->shared->cpu_count) {
+		lane->splitter.not_understood++;
+		return;
+	}
+
+	struct lane *of_cpu = lane - lane->bins->cpu + line->cpu;
+	if (kind == TRACE_LINE_LOST)
+		lost_in_stream(of_cpu, line->lost);
+	else
+		lane_line(of_cpu, line->time_ns, line->tid, line->text, line->length);
+}
+
+static void report_bad_lines(struct lane *lane)
+{
+	if (lane->splitter.not_understood)
+		report(lane, NOTICE_BAD_RECORDS, lane->splitter.not_understood,
+		       "lines of trace text");
+	lane->splitter.not_understood = 0;
+}
+
+void lane_text(struct lane *lane, const char *text, size_t length)
+{
+	trace_splitter_feed(&lane->splitter, text, length);
+	report_bad_lines(lane);
+}
+
+void lane_text_paused(struct lane *lane)
+{
+	trace_splitter_flush(&lane->splitter);
+	report_bad_lines(lane);
+}
+
+void lane_finish(struct lane *lane)
+{
+	trace_splitter_finish(&lane->splitter);
+	report_bad_lines(lane);
+}
+
+void lane_init(struct lane *lane, struct lane_shared *shared, const struct routes *routes,
+	       struct cpu_bins *bins)
+{
+	*lane = (struct lane){
+		.shared = shared,
+		.routes = routes,
+		.bins = bins,
+		.deferred = &shared->deferred.queues[bins->cpu],
+		.round = UINT64_MAX,
+		.splitter = { .entry = take_entry, .context = lane },
+	};
+}
+
+void lane_free(struct lane *lane)
+{
+	trace_splitter_free(&lane->splitter);
+}
