@@ -236,6 +236,14 @@ static void bin_submitted(void *argument, const struct sample *sample)
 		 sample->time_ns, 0, sample->value);
 }
 
+static void emit_notice(void *argument, const struct notice *notice)
+{
+	const struct engine *e = argument;
+	sink_call(&e->config.sink, notice, notice);
+	if (e->config.witness.ops)
+		sink_call(&e->config.witness, notice, notice);
+}
+
 static bool is_crowded(const struct lane *lane)
 {
 	return lane_cpu_bytes(lane) > CROWDED_QUOTAS * lane->shared->quota_bytes;
@@ -279,7 +287,7 @@ void engine_flush(struct engine *e, uint64_t horizon_ns)
 	ledger_emit_series(e->shared.ledger, sink);
 	bins_flush(e->bins, until_ns, sink);
 	if (e->width_ns < ENGINE_HOLD_NS) {
-		ledger_emit_notices(e->shared.ledger, sink);
+		ledger_take_notices(e->shared.ledger, emit_notice, e);
 		sink_call(sink, progress, until_ns);
 	}
 
@@ -315,6 +323,6 @@ void engine_finish(struct engine *e, uint64_t end_ns)
 	report_coarsened(e, until_ns);
 	ledger_emit_series(e->shared.ledger, sink);
 	bins_finish(e->bins, until_ns, sink);
-	ledger_emit_notices(e->shared.ledger, sink);
+	ledger_take_notices(e->shared.ledger, emit_notice, e);
 	sink_call(sink, end, until_ns);
 }

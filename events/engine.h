@@ -28,8 +28,9 @@ enum channel_form {
 
 struct channel_event {
 	const struct format *format;
-	const char *filter;	       /* NULL for none */
-	bool needs_fields;	       /* false when hits are only counted */
+	const char *filter; /* NULL for none */
+	bool needs_fields;  /* false when hits are only counted */
+	bool logged;
 	const struct counter *counter; /* the first that asked for it, for messages */
 };
 
@@ -45,6 +46,8 @@ struct engine_config {
 	unsigned cpu_count;
 	uint64_t resolution_ns;
 	struct sink sink;
+	/* Also gets the notices, unless its ops are NULL. */
+	struct sink witness;
 	bool through_perf; /* binary channels will be collected by perf */
 	/*
 	 * Looks a kernel symbol up, for telling the IPIs of x86 apart; 0 if it is not known. May be
@@ -66,6 +69,9 @@ struct engine_route {
 
 /* The field in which a function's probes record the stack pointer, if they do. */
 #define PROBE_STACK_FIELD "sp"
+
+/* The series of LOST_EVENTS_COUNTER, which every engine has. */
+#define ENGINE_LOST_SERIES 0
 
 /* For engine_coarsen(): nothing is emitted, totals stay exact, and memory stays bounded. */
 #define ENGINE_HOLD_NS (UINT64_C(1) << 62)

@@ -154,7 +154,8 @@ void ledger_emit_series(struct ledger *l, const struct sink *sink)
 		sink_call(sink, series, &l->tracks.items[l->announced]->series);
 }
 
-void ledger_emit_notices(struct ledger *l, const struct sink *sink)
+void ledger_take_notices(struct ledger *l, void (*visit)(void *argument, const struct notice *n),
+			 void *argument)
 {
 	pthread_mutex_lock(&l->lock);
 	notice_list notices = l->notices;
@@ -162,7 +163,7 @@ void ledger_emit_notices(struct ledger *l, const struct sink *sink)
 	pthread_mutex_unlock(&l->lock);
 
 	for (size_t i = 0; i < notices.count; i++)
-		sink_call(sink, notice, &notices.items[i]);
+		visit(argument, &notices.items[i]);
 	free_notices(&notices);
 
 	if (atomic_exchange(&l->out_of_memory, false)) {
@@ -171,6 +172,6 @@ void ledger_emit_notices(struct ledger *l, const struct sink *sink)
 			.cpu = NO_CPU,
 			.text = "memory ran out, and some values were not counted"
 		};
-		sink_call(sink, notice, &notice);
+		visit(argument, &notice);
 	}
 }

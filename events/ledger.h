@@ -40,7 +40,8 @@ const struct track *ledger_track(const struct ledger *l, uint32_t id);
 void ledger_take_samples(struct ledger *l, void (*visit)(void *argument, const struct sample *s),
 			 void *argument);
 void ledger_emit_series(struct ledger *l, const struct sink *sink);
-void ledger_emit_notices(struct ledger *l, const struct sink *sink);
+void ledger_take_notices(struct ledger *l, void (*visit)(void *argument, const struct notice *n),
+			 void *argument);
 
 /* Records that memory ran out and something went uncounted. */
 void ledger_out_of_memory(struct ledger *l);

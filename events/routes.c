@@ -25,11 +25,14 @@ bool routes_add(struct routes *r, const struct tap *tap)
 	struct channel_event added = { .format = tap->format,
 				       .filter = tap->filter,
 				       .needs_fields = tap->needs_fields,
+				       .logged = tap->logs,
 				       .counter = tap->meter->counter };
-	if (event)
+	if (event) {
 		event->needs_fields |= tap->needs_fields;
-	else if (tap->format && !array_push(&r->events, added))
+		event->logged |= tap->logs;
+	} else if (tap->format && !array_push(&r->events, added)) {
 		return false;
+	}
 	r->channel.events = r->events.items;
 	r->channel.event_count = r->events.count;
 

@@ -147,29 +147,38 @@ void text_add_printable(struct buffer *out, const char *text, size_t length)
 
 #define LONGEST_WORD (sizeof(((struct suggestion *)NULL)->best) - 1)
 
-/* Levenshtein distance, ignoring letter case. b is at most LONGEST_WORD long. */
+static bool same_letter(char a, char b)
+{
+	return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+static size_t least(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Letters to add, drop, change or swap with a neighbour. b is at most LONGEST_WORD long. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t b_length = strlen(b);
-	size_t row[LONGEST_WORD + 1];
+	size_t rows[3][LONGEST_WORD + 1] = { { 0 } };
 	for (size_t j = 0; j <= b_length; j++)
-		row[j] = j;
+		rows[0][j] = j;
 
-	for (size_t i = 0; a[i]; i++) {
-		size_t diagonal = row[0]++;
+	size_t i = 1;
+	for (; a[i - 1]; i++) {
+		size_t *row = rows[i % 3];
+		const size_t *above = rows[(i - 1) % 3];
+		row[0] = i;
 		for (size_t j = 1; j <= b_length; j++) {
-			bool same =
-				tolower((unsigned char)a[i]) == tolower((unsigned char)b[j - 1]);
-			size_t best = diagonal + !same;
-			diagonal = row[j];
-			if (row[j] + 1 < best)
-				best = row[j] + 1;
-			if (row[j - 1] + 1 < best)
-				best = row[j - 1] + 1;
-			row[j] = best;
+			row[j] = least(least(above[j], row[j - 1]) + 1,
+				       above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+			    same_letter(a[i - 2], b[j - 1]))
+				row[j] = least(row[j], rows[(i - 2) % 3][j - 2] + 1);
 		}
 	}
-	return row[b_length];
+	return rows[(i - 1) % 3][b_length];
 }
 
 void suggestion_offer(struct suggestion *s, const char *candidate)

@@ -32,6 +32,9 @@ bool tracing_can_use_ftrace(const struct tracing *t, struct error *err);
 
 struct formats *tracing_formats(struct tracing *t);
 
+/* Appends a file, named from the top of tracefs. */
+int tracing_read(const struct tracing *t, const char *file, struct buffer *out, struct error *err);
+
 enum check_depth {
 	CHECK_QUICKLY,	 /* only reads */
 	CHECK_IN_KERNEL, /* also has the kernel try the counter's filters */

@@ -117,7 +117,7 @@ static bool is_logged(const struct meter *m, const struct tap *tap)
 {
 	for (size_t i = 0; i < m->taps.count; i++) {
 		const struct tap *other = &m->taps.items[i];
-		if (other->hit == log_hit && other->format == tap->format &&
+		if (other->logs && other->format == tap->format &&
 		    text_equal(other->filter, tap->filter))
 			return true;
 	}
@@ -138,7 +138,8 @@ static int add_log_taps(struct meter *m, struct error *err)
 					   (struct tap){ .hit = log_hit,
 							 .format = tap->format,
 							 .filter = tap->filter,
-							 .needs_fields = true },
+							 .needs_fields = true,
+							 .logs = true },
 					   err);
 	}
 	return rc;

@@ -1,0 +1,28 @@
+/*
+ * drain.h: the threads that empty every ring, in rounds. A round reads the clock, drains each
+ * source on each CPU, and reports the time up to which nothing more can arrive. An idle CPU thus
+ * holds nothing up.
+ */
+#pragma once
+
+#include "daemon/collectors/source.h"
+#include "daemon/machine/hotplug.h"
+
+/* All borrowed. */
+struct drain_config {
+	struct source *const *sources;
+	size_t source_count;
+	unsigned cpu_count;
+	struct hotplug *hotplug; /* or NULL */
+	uint64_t interval_ns;	 /* between rounds, when no ring asks for one sooner */
+	void (*round_ended)(void *argument, uint64_t horizon_ns);
+	void *argument;
+};
+
+struct drain;
+
+/* Starts one thread, or several on a machine with many CPUs. */
+int drain_start(struct drain **out, const struct drain_config *config, struct error *err);
+
+/* Stops the sources, drains what they still hold, and ends the threads. Accepts NULL. */
+void drain_stop(struct drain *d);

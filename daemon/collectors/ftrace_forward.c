@@ -1,0 +1,247 @@
+/* --forward-raw: ftrace pages or text go out unevaluated in External frames, as gatord sends them.
+ */
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "daemon/collectors/ftrace_rings.h"
+#include "events/page.h"
+#include "protocol/attrs.h"
+#include "support/array.h"
+#include "support/clock.h"
+#include "support/text.h"
+
+#define FRAME_BYTES (64 * 1024)
+
+/* The kernel gives most of a page of text whenever it has that much. */
+#define SHORT_TEXT_BYTES 512
+
+struct forward {
+	struct source source;
+	struct ftrace_rings rings;
+	struct channel channel;
+	ARRAY(struct channel_event) events;
+	bool as_text;
+	unsigned stream_count; /* a stream's id is its CPU's number */
+};
+
+static struct forward *of(struct source *s)
+{
+	return (struct forward *)s;
+}
+
+static int start(struct source *s, struct error *err)
+{
+	struct forward *f = of(s);
+	const char *greeting = f->as_text ? EXTERNAL_FTRACE_TEXT : EXTERNAL_FTRACE_PAGES;
+	struct buffer frame = { 0 };
+
+	for (unsigned stream = 0; stream < f->stream_count && !frame.failed; stream++) {
+		frame.length = 0;
+		external_write(&frame, (int32_t)stream, greeting, strlen(greeting));
+		if (!frame.failed)
+			outbox_describe(f->rings.env->outbox, frame.data, frame.length);
+	}
+	int rc = frame.failed ? error_no_memory(err) : ftrace_rings_switch(&f->rings, true, err);
+	buffer_free(&frame);
+	return rc;
+}
+
+static void stop(struct source *s)
+{
+	ftrace_rings_switch(&of(s)->rings, false, NULL);
+}
+
+static int wake_fd(struct source *s, unsigned cpu)
+{
+	return of(s)->rings.fds[cpu];
+}
+
+/* Counts the records in what was read, and says whether reading has caught up with since_ns. */
+static uint64_t count_records(const struct forward *f, const uint8_t *bytes, size_t length,
+			      uint64_t since_ns, bool *caught_up)
+{
+	uint64_t count = 0;
+	if (f->as_text) {
+		for (size_t i = 0; i < length; i++)
+			count += bytes[i] == '\n';
+		*caught_up = length < SHORT_TEXT_BYTES;
+		return count;
+	}
+
+	struct page_walk walk;
+	struct record record;
+	page_open(&walk, bytes, length, f->rings.long_bytes);
+	while (page_next(&walk, &record))
+		count++;
+	*caught_up = walk.time_ns >= since_ns;
+	return count;
+}
+
+static void notify(const struct source_env *env, enum notice_kind kind, unsigned cpu,
+		   uint64_t count, uint64_t from_ns, const char *text)
+{
+	engine_notice(env->engine, &(struct notice){ .kind = kind,
+						     .cpu = cpu,
+						     .from_ns = from_ns,
+						     .to_ns = clock_now_ns(),
+						     .count = count,
+						     .text = text });
+}
+
+static uint64_t drain(struct source *s, unsigned cpu)
+{
+	struct forward *f = of(s);
+	const struct source_env *env = f->rings.env;
+	uint64_t began_ns = clock_now_ns();
+	uint8_t bytes[FTRACE_READ_BYTES];
+	struct buffer frame = { 0 };
+	bool done = false;
+	size_t moved = 0;
+
+	while (!done && moved < env->ring_bytes) {
+		uint64_t records = 0;
+		buffer_clear(&frame);
+		external_write(&frame, (int32_t)cpu, "", 0);
+		size_t header_bytes = frame.length;
+
+		while (!done && !frame.failed && frame.length < FRAME_BYTES) {
+			size_t got = ftrace_rings_read(&f->rings, cpu, bytes);
+			done = !got;
+			if (got)
+				records += count_records(f, bytes, got, began_ns, &done);
+			buffer_add(&frame, bytes, got);
+		}
+		moved += FRAME_BYTES;
+		if (frame.failed || (frame.length > header_bytes &&
+				     !outbox_offer(env->outbox, frame.data, frame.length)))
+			notify(env, NOTICE_RAW_DROPPED, f->as_text ? NO_CPU : cpu, records,
+			       began_ns, "ftrace records");
+	}
+	buffer_free(&frame);
+	return done ? SOURCE_EMPTY : began_ns;
+}
+
+static void finish(struct source *s)
+{
+	struct forward *f = of(s);
+	const struct source_env *env = f->rings.env;
+
+	for (unsigned cpu = 0; cpu < env->machine->cpu_count; cpu++) {
+		uint64_t lost = instance_lost(f->rings.instance, cpu);
+		if (!lost)
+			continue;
+		engine_submit(env->engine, ENGINE_LOST_SERIES, cpu, clock_now_ns(), (int64_t)lost);
+		notify(env, NOTICE_LOST_EVENTS, cpu, lost, env->origin_ns, "");
+	}
+	ftrace_rings_report_vanished(&f->rings);
+
+	/* gatord never closes the text stream. */
+	struct buffer frame = { 0 };
+	for (unsigned stream = 0; !f->as_text && stream < f->stream_count; stream++) {
+		buffer_clear(&frame);
+		external_write_close(&frame, (int32_t)stream);
+		if (!frame.failed)
+			outbox_put(env->outbox, frame.data, frame.length);
+	}
+	buffer_free(&frame);
+}
+
+static void close_forward(struct source *s)
+{
+	ftrace_rings_close(&of(s)->rings);
+	free(of(s)->events.items);
+	free(s);
+}
+
+static int add_counter(struct forward *f, struct formats *formats, const struct counter *counter,
+		       struct error *err)
+{
+	struct channel_event event = { .counter = counter };
+	int rc = formats_find(formats, counter->enable, &event.format, err);
+	for (size_t i = 0; rc == 0 && i < f->events.count; i++)
+		if (f->events.items[i].format == event.format)
+			return 0;
+	if (rc == 0 && !array_push(&f->events, event))
+		return error_no_memory(err);
+	f->channel.events = f->events.items;
+	f->channel.event_count = f->events.count;
+	return rc;
+}
+
+static void describe_file(const struct tracing *tracing, const char *file,
+			  enum wire_attrs_message kind, struct buffer *frame)
+{
+	struct buffer text = { 0 };
+	if (tracing_read(tracing, file, &text, NULL) == 0)
+		attrs_write_text(frame, kind, buffer_text(&text));
+	buffer_free(&text);
+}
+
+/* The host decodes the pages with these: both headers, ftrace's own records, and each event. */
+static int describe_pages(const struct forward *f, const struct source_env *env, struct error *err)
+{
+	struct buffer frame = { 0 };
+	attrs_begin(&frame);
+	describe_file(env->tracing, "events/header_page", ATTRS_HEADER_PAGE, &frame);
+	describe_file(env->tracing, "events/header_event", ATTRS_HEADER_EVENT, &frame);
+
+	char path[PATH_MAX];
+	text_format(path, sizeof(path), "%s/events/ftrace", tracing_dir(env->tracing, NULL));
+	DIR *own = opendir(path);
+	for (const struct dirent *entry; own && (entry = readdir(own));)
+		if (entry->d_name[0] != '.' &&
+		    text_format(path, sizeof(path), "events/ftrace/%s/format", entry->d_name))
+			describe_file(env->tracing, path, ATTRS_FORMAT, &frame);
+	if (own)
+		closedir(own);
+
+	for (size_t i = 0; i < f->events.count; i++)
+		attrs_write_text(&frame, ATTRS_FORMAT, f->events.items[i].format->text);
+
+	int rc = frame.failed ? error_no_memory(err) : 0;
+	if (rc == 0)
+		outbox_describe(env->outbox, frame.data, frame.length);
+	buffer_free(&frame);
+	return rc;
+}
+
+int ftrace_forward_open(struct source **out, const struct source_env *env, struct error *err)
+{
+	static const struct source_ops ops = { .start = start,
+					       .wake_fd = wake_fd,
+					       .drain = drain,
+					       .stop = stop,
+					       .finish = finish,
+					       .close = close_forward };
+	*out = NULL;
+	if (!env->settings->forward_raw || !env->outbox)
+		return 0;
+
+	struct forward *f = calloc(1, sizeof(*f));
+	if (!f)
+		return error_no_memory(err);
+	f->source.ops = &ops;
+	f->as_text = !env->settings->efficient_ftrace;
+	f->stream_count = f->as_text ? 1 : env->machine->cpu_count;
+
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < env->selection->count; i++) {
+		const struct counter *counter = env->selection->items[i].counter;
+		if (tracing_is_forwardable(counter) && !counter->tracepoint)
+			rc = add_counter(f, tracing_formats(env->tracing), counter, err);
+	}
+
+	/* Like gatord, open the streams even with no counter for them, if ftrace can be used. */
+	bool wanted = f->events.count || tracing_can_use_ftrace(env->tracing, NULL);
+	if (rc == 0 && wanted)
+		rc = ftrace_rings_open(&f->rings, env, &f->channel,
+				       f->as_text ? RINGS_MERGED_TEXT : RINGS_SYSTEM_PAGES, err);
+	if (rc == 0 && wanted && !f->as_text)
+		rc = describe_pages(f, env, err);
+	if (rc == 0 && wanted)
+		*out = &f->source;
+	else
+		close_forward(&f->source);
+	return rc;
+}

@@ -1,0 +1,214 @@
+#include "daemon/collectors/ftrace_rings.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/array.h"
+#include "support/clock.h"
+#include "support/file.h"
+#include "support/text.h"
+
+/* A reader is woken when its ring is this full, which leaves the rest for it to get a CPU. */
+#define WAKE_PERCENT "25"
+
+#define LEAST_SUB_BUFFERS 16
+
+static int size_rings(struct ftrace_rings *r, enum rings_form form, struct error *err)
+{
+	size_t ring_bytes = r->env->ring_bytes;
+	char text[32];
+
+	/* From Linux 6.8. The kernel keeps the old size if it finds no memory for the new. */
+	text_format(text, sizeof(text), "%d", FTRACE_READ_BYTES / 1024 - 1);
+	if (form == RINGS_PAGES && ring_bytes >= (size_t)LEAST_SUB_BUFFERS * FTRACE_READ_BYTES)
+		instance_write(r->instance, "buffer_subbuf_size_kb", text, NULL);
+
+	int64_t page_kb = instance_read_number(r->instance, "buffer_subbuf_size_kb",
+					       sysconf(_SC_PAGESIZE) / 1024);
+	r->read_bytes = form >= RINGS_TEXT ? FTRACE_READ_BYTES : (size_t)page_kb * 1024;
+	if (r->read_bytes > FTRACE_READ_BYTES)
+		return error_set(err, ENOTSUP,
+				 "trace pages of %zu bytes are not supported; use --collector perf",
+				 r->read_bytes);
+
+	instance_write(r->instance, "buffer_percent", WAKE_PERCENT, NULL);
+	text_format(text, sizeof(text), "%zu", ring_bytes / 1024);
+	int rc = instance_write(r->instance, "buffer_size_kb", text, err);
+	if (rc == -ENOMEM)
+		error_append(err, "; choose smaller rings with --mmap-pages");
+	return rc;
+}
+
+/* A 32-bit daemon may run on a 64-bit kernel, so ask: "local_t commit; offset:8; size:8;" */
+static int read_long_size(struct ftrace_rings *r, struct error *err)
+{
+	struct buffer header = { 0 };
+	int rc = tracing_read(r->env->tracing, "events/header_page", &header, err);
+	const char *commit = strstr(buffer_text(&header), " commit;");
+	const char *size = commit ? strstr(commit, "size:") : NULL;
+
+	r->long_bytes = size ? (unsigned)strtoul(size + strlen("size:"), NULL, 10) : 0;
+	buffer_free(&header);
+	if (rc == 0 && r->long_bytes != 4 && r->long_bytes != 8)
+		return error_set(
+			err, EPROTO,
+			"this kernel's events/header_page is not understood; use --collector perf");
+	return rc;
+}
+
+/* The instance has inherited whatever layout someone chose for the top level. */
+static void set_plain_text(struct instance *instance, enum rings_form form)
+{
+	static const char *const unwanted[] = {
+		"latency-format", "raw", "hex", "bin", "verbose", "fields", "printk-msg-only"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
+		instance_set_option(instance, unwanted[i], false);
+	instance_set_option(instance, "context-info", true);
+	instance_set_option(instance, "irq-info", form == RINGS_MERGED_TEXT);
+}
+
+static int follow_scope(struct ftrace_rings *r, struct error *err)
+{
+	const struct scope *scope = r->env->scope;
+	if (scope->system_wide)
+		return 0;
+
+	struct buffer tids = { 0 };
+	for (size_t i = 0; i < scope->tid_count; i++)
+		buffer_printf(&tids, "%d ", scope->tids[i]);
+
+	int rc = tids.failed ? error_no_memory(err)
+			     : instance_write(r->instance, "options/event-fork",
+					      scope->inherit ? "1" : "0", err);
+	if (rc == 0)
+		rc = instance_write(r->instance, "set_event_pid", buffer_text(&tids), err);
+	buffer_free(&tids);
+	return rc;
+}
+
+static int enable_events(struct ftrace_rings *r, struct error *err)
+{
+	for (size_t i = 0; i < r->channel->event_count; i++) {
+		const struct channel_event *event = &r->channel->events[i];
+		const char *tracepoint = event->format->tracepoint;
+		int rc = event->filter
+				 ? instance_set_filter(r->instance, tracepoint, event->filter, err)
+				 : 0;
+		if (rc == 0)
+			rc = instance_enable(r->instance, tracepoint, err);
+		if (rc < 0) {
+			error_prefix(err, "%s", event->counter->id);
+			return rc;
+		}
+	}
+	return 0;
+}
+
+/* A reader of an offline CPU stays valid, and gets that CPU's records when it returns. */
+static int open_readers(struct ftrace_rings *r, enum rings_form form, struct error *err)
+{
+	const struct machine *machine = r->env->machine;
+	unsigned count = form == RINGS_MERGED_TEXT ? 1 : machine->cpu_count;
+
+	for (unsigned cpu = 0; cpu < count; cpu++) {
+		char file[64] = "trace_pipe";
+		if (form != RINGS_MERGED_TEXT)
+			text_format(file, sizeof(file), "per_cpu/cpu%u/trace_pipe%s", cpu,
+				    form == RINGS_TEXT ? "" : "_raw");
+
+		int fd = instance_open(r->instance, file, err);
+		if (fd >= 0)
+			r->fds[cpu] = fd;
+		else if (fd != -ENOENT || machine->cpus[cpu].present)
+			return fd;
+	}
+	return 0;
+}
+
+int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
+		      const struct channel *channel, enum rings_form form, struct error *err)
+{
+	unsigned cpu_count = env->machine->cpu_count;
+	*r = (struct ftrace_rings){ .env = env,
+				    .channel = channel,
+				    .fds = calloc(cpu_count, sizeof(*r->fds)) };
+	if (!r->fds)
+		return error_no_memory(err);
+	for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+		r->fds[cpu] = -1;
+
+	int rc = instance_create(&r->instance, env->tracing, err);
+	if (rc == 0)
+		rc = size_rings(r, form, err);
+	if (rc == 0 && form >= RINGS_TEXT)
+		set_plain_text(r->instance, form);
+	else if (rc == 0)
+		rc = read_long_size(r, err);
+	if (rc == 0)
+		rc = follow_scope(r, err);
+	if (rc == 0)
+		rc = enable_events(r, err);
+	return rc < 0 ? rc : open_readers(r, form, err);
+}
+
+void ftrace_rings_close(struct ftrace_rings *r)
+{
+	for (unsigned cpu = 0; r->fds && cpu < r->env->machine->cpu_count; cpu++)
+		file_close(&r->fds[cpu]);
+	free(r->fds);
+	instance_remove(r->instance);
+}
+
+int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err)
+{
+	return instance_write(r->instance, "tracing_on", on ? "1" : "0", err);
+}
+
+static void report_failure(struct ftrace_rings *r, unsigned cpu, const struct error *why)
+{
+	uint64_t now_ns = clock_now_ns();
+	engine_notice(r->env->engine, &(struct notice){ .kind = NOTICE_SOURCE_FAILED,
+							.cpu = cpu,
+							.from_ns = now_ns,
+							.to_ns = now_ns,
+							.text = why->text });
+}
+
+size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES])
+{
+	if (r->fds[cpu] < 0)
+		return 0;
+
+	ssize_t got = TEMP_FAILURE_RETRY(read(r->fds[cpu], bytes, r->read_bytes));
+	if (got >= 0)
+		return (size_t)got;
+
+	/* ENODEV is a CPU that has never been online, and so has no ring yet. */
+	if (errno != EAGAIN && errno != ENODEV && errno != ENOMEM) {
+		struct error why;
+		error_format(&why, errno, "cannot read the trace of CPU %u", cpu);
+		report_failure(r, cpu, &why);
+		file_close(&r->fds[cpu]);
+	}
+	return 0;
+}
+
+void ftrace_rings_report_vanished(struct ftrace_rings *r)
+{
+	for (size_t i = 0; i < r->channel->event_count; i++) {
+		const char *tracepoint = r->channel->events[i].format->tracepoint;
+		if (instance_is_enabled(r->instance, tracepoint))
+			continue;
+
+		struct error why;
+		error_format(
+			&why, 0,
+			"the tracepoint %s went away during the capture, as when its module is "
+			"unloaded; the kernel then discards unread records, so other counters may "
+			"miss some too; load the module and capture again",
+			tracepoint);
+		report_failure(r, NO_CPU, &why);
+	}
+}

@@ -1,0 +1,40 @@
+/* ftrace_rings.h: a private trace instance with its events on, and a reader for each CPU's ring. */
+#pragma once
+
+#include "daemon/collectors/source.h"
+#include "daemon/tracing/instance.h"
+
+/* From Linux 6.17: the instance gets a copy of what is written to the top-level trace_marker. */
+#define COPY_MARKER_OPTION "options/copy_trace_marker"
+
+enum rings_form {
+	RINGS_PAGES,	    /* sub-buffers as large as the kernel allows, for few reads */
+	RINGS_SYSTEM_PAGES, /* of the system's page size, which Streamline assumes */
+	RINGS_TEXT,
+	RINGS_MERGED_TEXT, /* one reader, the first, for all CPUs */
+};
+
+struct ftrace_rings {
+	const struct source_env *env;
+	const struct channel *channel;
+	struct instance *instance;
+	int *fds; /* by CPU; -1 where there is none */
+	size_t read_bytes;
+	unsigned long_bytes; /* the kernel's */
+};
+
+/* Call ftrace_rings_close() whatever the result. channel is borrowed until then. */
+int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
+		      const struct channel *channel, enum rings_form form, struct error *err);
+void ftrace_rings_close(struct ftrace_rings *r);
+
+int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err);
+
+/* The most that read_bytes can be. */
+#define FTRACE_READ_BYTES (64 * 1024)
+
+/* Reads one page, or some text. Returns 0 when the ring is empty, or has failed and said so. */
+size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES]);
+
+/* Tells the engine of any event that vanished during the capture. */
+void ftrace_rings_report_vanished(struct ftrace_rings *r);

@@ -1,0 +1,126 @@
+#include "daemon/machine/hotplug.h"
+
+#include <linux/netlink.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "support/clock.h"
+#include "support/file.h"
+#include "support/text.h"
+
+#define CPU_DEVICE "@/devices/system/cpu/cpu"
+#define KERNEL_UEVENT_GROUP 1
+
+/*
+ * The kernel's announcements miss nothing, however quick, but do not reach every container; so
+ * sysfs is compared too. It shows a CPU online before perf is ready on it, and the announcement
+ * comes after, so a difference counts only when it is seen twice.
+ */
+#define COMPARE_INTERVAL_NS (500 * NS_PER_MS)
+
+struct hotplug {
+	const struct machine *machine;
+	int fd;
+	uint64_t next_compare_ns;
+	bool *online;
+	bool *in_sysfs;
+	bool *differed;
+};
+
+static int open_uevents(void)
+{
+	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENT_GROUP };
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			NETLINK_KOBJECT_UEVENT);
+	if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		file_close(&fd);
+	return fd;
+}
+
+int hotplug_open(struct hotplug **out, const struct machine *machine, struct error *err)
+{
+	struct hotplug *h = calloc(1, sizeof(*h));
+	bool *flags = calloc(3, machine->cpu_count * sizeof(bool));
+	if (!h || !flags) {
+		free(h);
+		free(flags);
+		return error_no_memory(err);
+	}
+	*h = (struct hotplug){ .machine = machine,
+			       .fd = open_uevents(),
+			       .online = flags,
+			       .in_sysfs = flags + machine->cpu_count,
+			       .differed = flags + 2 * (size_t)machine->cpu_count };
+
+	int rc = machine_read_online(machine, h->online, err);
+	if (rc < 0) {
+		hotplug_close(h);
+		return rc;
+	}
+	*out = h;
+	return 0;
+}
+
+void hotplug_close(struct hotplug *h)
+{
+	if (!h)
+		return;
+	file_close(&h->fd);
+	free(h->online);
+	free(h);
+}
+
+int hotplug_fd(const struct hotplug *h)
+{
+	return h->fd;
+}
+
+bool hotplug_is_online(const struct hotplug *h, unsigned cpu)
+{
+	return h->online[cpu];
+}
+
+/* An announcement starts with a string such as "offline@/devices/system/cpu/cpu2". */
+static bool parse_uevent(const char *text, uint64_t *cpu, bool *online)
+{
+	*online = text_starts_with(text, "online" CPU_DEVICE);
+	return (*online || text_starts_with(text, "offline" CPU_DEVICE)) &&
+	       text_to_u64(strchr(text, '@') + strlen(CPU_DEVICE), cpu);
+}
+
+void hotplug_check(struct hotplug *h, void (*changed)(void *argument, unsigned cpu, bool online),
+		   void *argument)
+{
+	while (h->fd >= 0) {
+		char text[256] = "";
+		struct sockaddr_nl sender = { 0 };
+		socklen_t length = sizeof(sender);
+		if (recvfrom(h->fd, text, sizeof(text) - 1, 0, (struct sockaddr *)&sender,
+			     &length) < 0)
+			break;
+
+		uint64_t cpu;
+		bool online;
+		if (sender.nl_pid == 0 && parse_uevent(text, &cpu, &online) &&
+		    cpu < h->machine->cpu_count && h->online[cpu] != online) {
+			h->online[cpu] = online;
+			h->differed[cpu] = false;
+			changed(argument, (unsigned)cpu, online);
+		}
+	}
+
+	uint64_t now_ns = clock_now_ns();
+	if (now_ns < h->next_compare_ns || machine_read_online(h->machine, h->in_sysfs, NULL) < 0)
+		return;
+	h->next_compare_ns = now_ns + COMPARE_INTERVAL_NS;
+	for (unsigned cpu = 0; cpu < h->machine->cpu_count; cpu++) {
+		bool differs = h->in_sysfs[cpu] != h->online[cpu];
+		bool confirmed = differs && h->differed[cpu];
+		h->differed[cpu] = differs && !confirmed;
+		if (confirmed) {
+			h->online[cpu] = h->in_sysfs[cpu];
+			changed(argument, cpu, h->online[cpu]);
+		}
+	}
+}

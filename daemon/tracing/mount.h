@@ -1,0 +1,23 @@
+/* mount.h: finding and mounting tracefs, and writing to its top-level control files. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "support/error.h"
+
+/* Every instance is named gavial-PID-N, and every probe is in the group gavial_PID. */
+#define INSTANCE_PREFIX "gavial-"
+#define PROBE_GROUP_PREFIX "gavial_"
+
+/* Finds the mount point. If there is none that this user can enter, err gives cause and cure. */
+int mount_find(char dir[PATH_MAX], struct error *err);
+
+/* Mounts tracefs in a new mount namespace. The process must have one thread. */
+int mount_privately(struct error *err);
+
+/* Adds the likely cause and cure to a message about EACCES, EPERM or EROFS. Returns rc. */
+int mount_explain(int rc, struct error *err);
+
+/* Appends one line to a control file such as kprobe_events. Returns 0 or a negative errno. */
+int mount_append(const char *dir, const char *file, const char *line);
