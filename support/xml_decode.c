@@ -1,9 +1,9 @@
 #include "support/xml_tidy.h"
 
-#include <ctype.h>
 #include <libxml/encoding.h>
 #include <libxml/tree.h>
 #include <string.h>
+#include <strings.h>
 
 #include "support/array.h"
 #include "support/text.h"
@@ -51,7 +51,7 @@ static bool is_whole_utf16(const uint8_t *bytes, size_t length, xmlCharEncoding 
 	return !pair_open && length % 2 == 0;
 }
 
-/* The declared encoding in lower case, without its punctuation; "" if there is none. */
+/* The declared encoding; "" if there is none. */
 static void read_declared(const char *text, size_t length, char *label, size_t size)
 {
 	const char *start = memmem(text, length < 512 ? length : 512, "<?xml", 5);
@@ -61,8 +61,7 @@ static void read_declared(const char *text, size_t length, char *label, size_t s
 	if (at) {
 		at += 8 + strspn(at + 8, " \t\r\n=\"'");
 		for (; at < end && !strchr("\"'? \t\r\n", *at) && used + 1 < size; at++)
-			if (isalnum((unsigned char)*at))
-				label[used++] = (char)tolower((unsigned char)*at);
+			label[used++] = *at;
 	}
 	label[used] = '\0';
 }
@@ -70,11 +69,9 @@ static void read_declared(const char *text, size_t length, char *label, size_t s
 /* Bytes that are not UTF-8 are taken for Latin-1 unless the document names another alphabet. */
 static bool may_be_latin1(const char *label)
 {
-	static const char *const labels[] = { "",	 "utf8",	"utf16",
-					      "usascii", "ascii",	"iso88591",
-					      "latin1",	 "windows1252", "cp1252" };
+	static const char *const labels[] = { "", "utf-8", "utf8", "utf-16", "us-ascii", "ascii", "iso-8859-1", "iso8859-1", "iso_8859-1", "latin1", "latin-1", "windows-1252", "cp1252", "ansi" };
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-		if (text_equal(label, labels[i]))
+		if (strcasecmp(label, labels[i]) == 0)
 			return true;
 	return false;
 }
