@@ -69,8 +69,7 @@ static bool stop_is_asked(const struct capture *c)
 	return await_stop(c, -1, 0);
 }
 
-/* Threads inherit the priority. Whatever is refused here, the capture does without. */
-static void claim_resources(void)
+void capture_claim_resources(void)
 {
 	(void)setpriority(PRIO_PROCESS, 0, CAPTURE_NICE);
 
@@ -118,7 +117,7 @@ static int open_all(struct capture *c, struct error *err)
 	if (rc == 0)
 		rc = target_open(&c->target, &c->settings->target, host && host->out_fd == 1,
 				 c->log, err);
-	claim_resources();
+	capture_claim_resources();
 	if (rc == 0 && !host)
 		rc = local_folder_open(&c->folder, c->request->folder, c->log, err);
 	return rc < 0 ? rc : open_outbox(c, err);

@@ -51,3 +51,9 @@ struct capture_request {
  * which so inherits the caller's: leave both as the user set them.
  */
 int capture_run(const struct capture_request *request, struct error *err);
+
+/*
+ * Raises the priority, which later threads inherit, and the descriptor limit, as far as the process
+ * may. capture_run() calls it; so does anyone else who runs a recorder.
+ */
+void capture_claim_resources(void);

@@ -18,6 +18,7 @@
 #include "support/file.h"
 
 #define READ_BYTES 4096
+#define PIECE_BYTES (64U << 10)
 #define STALL_CHECK_MS 250
 #define LINGER_CHECK_MS 20
 
@@ -39,10 +40,10 @@ struct host_link {
 	struct error fault_text;
 };
 
-static void lose(struct host_link *link, enum log_level level, const char *why)
+static void lose(struct host_link *link, const char *why)
 {
 	if (!atomic_exchange(&link->lost, true))
-		log_write(link->config.log, level, "The host is gone: %s", why);
+		log_warn(link->config.log, "The host is lost: %s", why);
 	latch_set(link->config.stop_fd);
 }
 
@@ -56,8 +57,7 @@ static void check_stall(struct host_link *link, uint64_t *since_ns)
 
 	bool signalled = latch_is_set(link->config.signal_fd);
 	if (now_ns - *since_ns >= (signalled ? patience->signalled_ns : patience->stalled_ns))
-		lose(link, LOG_LEVEL_WARN,
-		     "it stopped reading, so the end of the capture was not delivered");
+		lose(link, "it stopped reading, so the end of the capture was not delivered");
 }
 
 static ssize_t write_some(struct host_link *link, const uint8_t *bytes, size_t length)
@@ -84,10 +84,36 @@ static int write_all(void *context, const uint8_t *bytes, size_t length, struct 
 			check_stall(link, &stalled_since_ns);
 			(void)poll(&p, 1, STALL_CHECK_MS);
 		} else {
-			lose(link, LOG_LEVEL_WARN, "it closed the connection during the capture");
+			lose(link, "it closed the connection during the capture");
 		}
 	}
 	return length ? error_set(err, EPIPE, "the host is gone") : 0;
+}
+
+static int write_header(struct host_link *link, uint8_t code, size_t length, struct error *err)
+{
+	uint8_t header[WIRE_HEADER_BYTES];
+	message_header(header, code, length);
+	return write_all(link, header, sizeof(header), err);
+}
+
+static int write_file(void *context, int fd, size_t length, struct error *err)
+{
+	struct host_link *link = context;
+	uint8_t piece[PIECE_BYTES];
+
+	int rc = write_header(link, RESPONSE_APC_DATA, length, err);
+	for (size_t done = 0; rc == 0 && done < length;) {
+		size_t wanted = length - done < sizeof(piece) ? length - done : sizeof(piece);
+		ssize_t got = pread(fd, piece, wanted, (off_t)done);
+		if (got <= 0) {
+			lose(link, "a frame could not be completed");
+			return error_set(err, EIO, "cannot read a queued frame");
+		}
+		rc = write_all(link, piece, (size_t)got, err);
+		done += (size_t)got;
+	}
+	return rc;
 }
 
 static void obey(struct host_link *link, uint8_t command)
@@ -164,7 +190,7 @@ static void *run_reader(void *argument)
 		if (fds[1].revents && !read_commands(link))
 			fds[1].fd = -1;
 		if (tcp_watch_finds_silence(&watch))
-			lose(link, LOG_LEVEL_WARN, "it no longer answers");
+			lose(link, "it no longer answers");
 	}
 	return NULL;
 }
@@ -177,7 +203,9 @@ int host_link_listen(struct host_link *link, struct outbox *outbox, struct error
 
 struct destination host_link_destination(struct host_link *link)
 {
-	return (struct destination){ .write = write_all, .context = link };
+	return (struct destination){ .write = write_all,
+				     .write_file = write_file,
+				     .context = link };
 }
 
 void host_link_hurry(struct host_link *link)
@@ -200,9 +228,7 @@ int host_link_fault(struct host_link *link, struct error *err)
 
 void host_link_send(struct host_link *link, uint8_t code, const void *body, size_t length)
 {
-	uint8_t header[WIRE_HEADER_BYTES];
-	message_header(header, code, length);
-	if (write_all(link, header, sizeof(header), NULL) == 0)
+	if (write_header(link, code, length, NULL) == 0)
 		write_all(link, body, length, NULL);
 }
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "protocol/folder.h"
@@ -30,6 +31,20 @@ static int add_frames(void *context, const uint8_t *responses, size_t length, st
 	return rc;
 }
 
+static int add_file(void *context, int fd, size_t length, struct error *err)
+{
+	struct local_folder *f = context;
+	void *frame = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, 0);
+	if (frame == MAP_FAILED)
+		return error_errno(err, errno, "cannot read a queued frame");
+
+	pthread_mutex_lock(&f->lock);
+	int rc = folder_writer_add(f->writer, frame, length, err);
+	pthread_mutex_unlock(&f->lock);
+	munmap(frame, length);
+	return rc;
+}
+
 static int flush_frames(void *context, struct error *err)
 {
 	struct local_folder *f = context;
@@ -42,7 +57,12 @@ static int flush_frames(void *context, struct error *err)
 
 struct destination local_folder_destination(struct local_folder *f)
 {
-	return (struct destination){ .write = add_frames, .flush = flush_frames, .context = f };
+	return (struct destination){
+		.write = add_frames,
+		.write_file = add_file,
+		.flush = flush_frames,
+		.context = f,
+	};
 }
 
 bool local_folder_has_predecessor(const struct local_folder *f)

@@ -6,6 +6,7 @@
 #include "daemon/capture/latch.h"
 #include "daemon/capture/worker.h"
 #include "protocol/message.h"
+#include "support/file.h"
 
 /* The size of a write, and so the most data that an ACK waits for, but for one larger frame. */
 #define CHUNK_BYTES (64U << 10)
@@ -23,9 +24,10 @@ enum share {
 	SHARE_COUNT,
 };
 
-/* Holds whole responses only. */
+/* Holds whole responses only, or stands for one frame in a file. */
 struct chunk {
 	struct chunk *next;
+	int fd; /* the file, or -1 */
 	size_t capacity;
 	size_t length;
 	size_t share_bytes[SHARE_COUNT];
@@ -74,9 +76,21 @@ static void wake_sender(struct outbox *o)
 	pthread_cond_signal(&o->work);
 }
 
+static void link_chunk(struct outbox *o, struct chunk *c)
+{
+	*(o->tail ? &o->tail->next : &o->head) = c;
+	o->tail = c;
+}
+
+static void free_chunk(struct chunk *c)
+{
+	file_close(&c->fd);
+	free(c);
+}
+
 static struct chunk *chunk_with_room(struct outbox *o, size_t length)
 {
-	if (o->tail && o->tail->capacity - o->tail->length >= length)
+	if (o->tail && o->tail->fd < 0 && o->tail->capacity - o->tail->length >= length)
 		return o->tail;
 
 	size_t capacity = length > CHUNK_BYTES ? length : CHUNK_BYTES;
@@ -87,9 +101,8 @@ static struct chunk *chunk_with_room(struct outbox *o, size_t length)
 	} else if (!(c = malloc(sizeof(*c) + capacity))) {
 		return NULL;
 	}
-	*c = (struct chunk){ .capacity = capacity };
-	*(o->tail ? &o->tail->next : &o->head) = c;
-	o->tail = c;
+	*c = (struct chunk){ .fd = -1, .capacity = capacity };
+	link_chunk(o, c);
 	return c;
 }
 
@@ -99,7 +112,7 @@ static void retire_chunk(struct outbox *o, struct chunk *c)
 		o->share_bytes[i] -= c->share_bytes[i];
 	o->sent_bytes += c->length;
 	if (c->capacity != CHUNK_BYTES || o->spare_count == SPARE_CHUNKS) {
-		free(c);
+		free_chunk(c);
 		return;
 	}
 	c->next = o->spares;
@@ -183,6 +196,25 @@ void outbox_describe(struct outbox *o, const void *frame, size_t length)
 	add_frame(o, SHARE_DESCRIPTIONS, frame, length);
 }
 
+void outbox_describe_file(struct outbox *o, int fd, size_t length)
+{
+	struct chunk *c = malloc(sizeof(*c));
+	struct error err;
+
+	pthread_mutex_lock(&o->lock);
+	if (!c)
+		fail(o, error_no_memory(&err), &err);
+	if (c && length && !o->failure && !o->finishing) {
+		*c = (struct chunk){ .fd = fd, .length = length };
+		link_chunk(o, c);
+		o->queued_bytes += length;
+	} else {
+		file_close(&fd);
+		free(c);
+	}
+	pthread_mutex_unlock(&o->lock);
+}
+
 unsigned outbox_pressure(struct outbox *o)
 {
 	pthread_mutex_lock(&o->lock);
@@ -225,15 +257,17 @@ bool outbox_one_shot_is_full(struct outbox *o)
 	return full;
 }
 
-/* Releases the lock meanwhile. With no bytes, it flushes the destination. */
-static void call_destination(struct outbox *o, const uint8_t *bytes, size_t length)
+/* Releases the lock meanwhile. With neither a file nor bytes, it flushes the destination. */
+static void call_destination(struct outbox *o, int fd, const uint8_t *bytes, size_t length)
 {
 	const struct destination *d = &o->config.destination;
 	struct error err;
 	int rc = 0;
 
 	pthread_mutex_unlock(&o->lock);
-	if (bytes)
+	if (fd >= 0)
+		rc = d->write_file(d->context, fd, length, &err);
+	else if (bytes)
 		rc = d->write(d->context, bytes, length, &err);
 	else if (d->flush)
 		rc = d->flush(d->context, &err);
@@ -248,7 +282,7 @@ static void send_acks(struct outbox *o)
 	size_t count = 0;
 	for (; o->acks && count < ACKS_PER_WRITE; o->acks--)
 		message_header(acks[count++], RESPONSE_ACK, 0);
-	call_destination(o, (const uint8_t *)acks, count * WIRE_HEADER_BYTES);
+	call_destination(o, -1, (const uint8_t *)acks, count * WIRE_HEADER_BYTES);
 }
 
 static void send_chunk(struct outbox *o)
@@ -257,11 +291,11 @@ static void send_chunk(struct outbox *o)
 	o->head = c->next;
 	if (!o->head)
 		o->tail = NULL;
-	call_destination(o, c->bytes, c->length);
+	call_destination(o, c->fd, c->bytes, c->length);
 	retire_chunk(o, c);
 
 	if (o->sent_bytes >= o->due_bytes && !o->failure) {
-		call_destination(o, NULL, 0);
+		call_destination(o, -1, NULL, 0);
 		o->flushed_bytes = o->sent_bytes;
 		pthread_cond_broadcast(&o->flushed);
 	}
@@ -338,7 +372,7 @@ static void free_chunks(struct chunk *c)
 {
 	while (c) {
 		struct chunk *next = c->next;
-		free(c);
+		free_chunk(c);
 		c = next;
 	}
 }

@@ -20,6 +20,8 @@
 struct destination {
 	/* Takes whole responses, framed as on a socket. */
 	int (*write)(void *context, const uint8_t *responses, size_t length, struct error *err);
+	/* Takes one frame, which is the first `length` bytes of a file. */
+	int (*write_file)(void *context, int fd, size_t length, struct error *err);
 	/* The queue is empty: pass on what has been gathered. May be NULL. */
 	int (*flush)(void *context, struct error *err);
 	void *context;
@@ -58,6 +60,9 @@ unsigned outbox_pressure(struct outbox *o);
 
 /* Like outbox_put(), for what is sent once and may be large: formats, maps, kernel symbols. */
 void outbox_describe(struct outbox *o, const void *frame, size_t length);
+
+/* The same for a frame that is the first `length` bytes of a file. The outbox closes fd. */
+void outbox_describe_file(struct outbox *o, int fd, size_t length);
 
 /* Wakes the sender. Queued frames may wait for this, so that they leave in few large writes. */
 void outbox_flush(struct outbox *o);
