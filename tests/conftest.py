@@ -6,9 +6,15 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IN_CI, reference_captures  # noqa: E402
+from harness import IN_CI, events, reference_captures  # noqa: E402
+from harness.guest import GUESTS  # noqa: E402
 
 TIME_LIMIT_S = 180
+
+
+def pytest_addoption(parser):
+    parser.addoption("--guest", action="append", choices=list(GUESTS),
+                     help="run guest tests only in this guest; repeatable")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -36,3 +42,10 @@ def pytest_runtest_call(item):
 def reference(tmp_path_factory):
     """A folder of recordings made by Arm's gatord, with the events file that they used."""
     return reference_captures(tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture
+def load_events(tmp_path):
+    """The path of a drop-in that defines events.SUM, events.CALLS and events.OFFSETS."""
+    return events.write_events(tmp_path / "load-events.xml", events.SUM_EVENT,
+                               events.CALLS_EVENT, events.OFFSETS_EVENT)

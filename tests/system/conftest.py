@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import IN_CI, events, need_tool
+from harness import IN_CI, need_tool
 from harness.machine import LocalMachine
 from harness.programs import Gatord, Load, Program
 from harness.tracing import TRACEFS, Tracing
@@ -67,10 +67,3 @@ def cpus(local):
 @pytest.fixture
 def tracing(local):
     return Tracing(local, exclusive=IN_CI)
-
-
-@pytest.fixture
-def load_events(tmp_path):
-    """The path of a drop-in that defines events.SUM, events.CALLS and events.OFFSETS."""
-    return events.write_events(tmp_path / "load-events.xml", events.SUM_EVENT,
-                               events.CALLS_EVENT, events.OFFSETS_EVENT)

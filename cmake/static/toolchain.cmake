@@ -1,0 +1,18 @@
+# A static gatord for the GNU triplet GAVIAL_TRIPLET. GAVIAL_LIBRARIES is a folder in which the
+# target's -dev packages are unpacked; the C library is the compiler's own.
+set(CMAKE_SYSTEM_NAME Linux)
+string(REGEX REPLACE "-.*" "" CMAKE_SYSTEM_PROCESSOR ${GAVIAL_TRIPLET})
+set(CMAKE_C_COMPILER ${GAVIAL_TRIPLET}-gcc)
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES GAVIAL_TRIPLET GAVIAL_LIBRARIES)
+
+set(CMAKE_C_FLAGS_INIT "-ffunction-sections -fdata-sections -fstack-protector-strong")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-static -s -Wl,--gc-sections")
+
+set(CMAKE_FIND_ROOT_PATH ${GAVIAL_LIBRARIES})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${GAVIAL_LIBRARIES})
+set(ENV{PKG_CONFIG_LIBDIR} ${GAVIAL_LIBRARIES}/usr/lib/${GAVIAL_TRIPLET}/pkgconfig)
+
+set(CMAKE_PROJECT_INCLUDE ${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
