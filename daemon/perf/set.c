@@ -125,6 +125,24 @@ const uint64_t *perf_set_read(struct perf_set *set, unsigned cpu)
 	return set->cpus[cpu].totals;
 }
 
+/* Where no total is at stake, the gap is an unknown number of scheduler records. */
+static void report_gap(const struct perf_set *set, unsigned cpu, uint64_t online_ns)
+{
+	bool feeds_totals = set->config.feeds_totals;
+	char text[128];
+
+	text_format(text, sizeof(text), "%s, just after CPU %u came online", set->config.what, cpu);
+	const struct notice gap = {
+		.kind = feeds_totals ? NOTICE_CPU_GAP : NOTICE_LOST_SCHEDULER,
+		.cpu = cpu,
+		.from_ns = online_ns,
+		.to_ns = clock_now_ns(),
+		.count = feeds_totals,
+		.text = text,
+	};
+	engine_notice(set->config.env->engine, &gap);
+}
+
 static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
 {
 	const struct source_env *env = set->config.env;
@@ -139,27 +157,7 @@ static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
 	if (!set->running)
 		return;
 	switch_cpu(set, cpu, true);
-	engine_notice(env->engine, &(struct notice){ .kind = NOTICE_CPU_GAP,
-						     .cpu = cpu,
-						     .from_ns = online_ns,
-						     .to_ns = clock_now_ns(),
-						     .count = 1,
-						     .text = set->config.what });
-}
-
-/*
- * Going offline silently kills the events of a whole CPU. A thread's events survive, and must be
- * kept: new ones would not reach the children that inherited them.
- */
-void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint64_t time_ns)
-{
-	if (!set->config.scope->system_wide)
-		return;
-	switch_cpu(set, cpu, false);
-	read_cpu(set, cpu, true);
-	set_close_cpu(&set->cpus[cpu]);
-	if (online)
-		reopen_cpu(set, cpu, time_ns);
+	report_gap(set, cpu, online_ns);
 }
 
 struct perf_ring *perf_set_ring(struct perf_set *set, unsigned cpu)

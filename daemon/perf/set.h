@@ -26,6 +26,7 @@ struct perf_set_config {
 	size_t request_count;
 	size_t ring_bytes; /* the most that a CPU gets; 0 if nothing writes records */
 	const char *what;  /* for notices, such as "scheduler data" */
+	bool feeds_totals; /* what it misses is missing from the total of a counter */
 };
 
 /* One request, opened for one thread or for a whole CPU. */

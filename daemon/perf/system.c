@@ -91,8 +91,12 @@ static const char *ring_content(const struct plan *plan)
 
 static void report(const struct system *s, unsigned cpu, struct pass pass)
 {
+	/* Nothing says whose records a shared ring lost, so assume the worse. */
+	enum notice_kind loss =
+		s->plan.has_tracepoints ? NOTICE_LOST_EVENTS : NOTICE_LOST_SCHEDULER;
+
 	if (pass.lost)
-		perf_notice(s->env, NOTICE_LOST_SCHEDULER, cpu, pass.lost, ring_content(&s->plan));
+		perf_notice(s->env, loss, cpu, pass.lost, ring_content(&s->plan));
 	if (pass.dropped)
 		perf_notice(s->env, NOTICE_RAW_DROPPED, cpu, pass.dropped, ring_content(&s->plan));
 }
@@ -239,10 +243,9 @@ static int open_events(struct system *s, struct error *err)
 		.request_count = s->plan.count,
 		.ring_bytes = s->plan.names_threads ? env->ring_bytes : 0,
 		.what = ring_content(&s->plan),
+		.feeds_totals = s->totals || s->plan.has_tracepoints,
 	};
-
-	int rc = perf_set_open(&s->set, &config, err);
-	return rc < 0 ? rc : totals_open(&s->totals, env, &s->plan, err);
+	return perf_set_open(&s->set, &config, err);
 }
 
 static int prepare_forwarding(struct system *s, enum perf_access access, struct error *err)
@@ -272,6 +275,8 @@ static int open_parts(struct system *s, struct error *err)
 		rc = prepare_forwarding(s, access, err);
 	else if (rc == 0 && s->plan.names_threads)
 		rc = names_open(&s->names, env, err);
+	if (rc == 0)
+		rc = totals_open(&s->totals, env, &s->plan, err);
 	if (rc == 0 && s->plan.count)
 		rc = open_events(s, err);
 	return rc < 0 ? rc : frequency_open(&s->frequency, env, err);

@@ -268,6 +268,7 @@ int perf_tracepoints_open(struct source **out, const struct source_env *env,
 		.request_count = channel->event_count,
 		.ring_bytes = env->ring_bytes,
 		.what = has_stacks(t) ? "call stacks" : "tracepoints",
+		.feeds_totals = true,
 	};
 	int rc = perf_set_open(&t->set, &config, err);
 	if (rc < 0) {
