@@ -86,12 +86,9 @@ int kallsyms_prepare(struct kallsyms *k, const char *root, struct error *err)
 
 void kallsyms_send(struct kallsyms *k, const struct source_env *env)
 {
-	void *frame = mmap(NULL, k->length, PROT_READ, MAP_PRIVATE, k->fd, 0);
-	if (frame != MAP_FAILED) {
-		outbox_describe(env->outbox, frame, k->length);
-		munmap(frame, k->length);
-	}
-	file_close(&k->fd);
+	if (k->fd >= 0)
+		outbox_describe_file(env->outbox, k->fd, k->length);
+	k->fd = -1;
 }
 
 static size_t padded(uint32_t length)
