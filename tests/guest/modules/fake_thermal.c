@@ -52,7 +52,8 @@ static int __init add_zone(void)
 {
 	int rc;
 
-	zone = thermal_zone_device_register("fake", 1, 0, NULL, &operations, NULL, POLL_MS, POLL_MS);
+	zone = thermal_zone_device_register("fake", 1, 0, NULL, &operations, NULL, POLL_MS,
+					    POLL_MS);
 	if (IS_ERR(zone))
 		return PTR_ERR(zone);
 	rc = thermal_zone_device_enable(zone);
