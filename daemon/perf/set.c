@@ -160,6 +160,21 @@ static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
 	report_gap(set, cpu, online_ns);
 }
 
+/*
+ * Going offline silently kills the events of a whole CPU. A thread's events survive, and must be
+ * kept: new ones would not reach the children that inherited them.
+ */
+void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint64_t time_ns)
+{
+	if (!set->config.scope->system_wide)
+		return;
+	switch_cpu(set, cpu, false);
+	read_cpu(set, cpu, true);
+	set_close_cpu(&set->cpus[cpu]);
+	if (online)
+		reopen_cpu(set, cpu, time_ns);
+}
+
 struct perf_ring *perf_set_ring(struct perf_set *set, unsigned cpu)
 {
 	return set->cpus[cpu].ring.fd < 0 ? NULL : &set->cpus[cpu].ring;
