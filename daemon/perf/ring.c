@@ -70,8 +70,9 @@ void perf_ring_begin(struct perf_ring *ring)
 
 	/* A 32-bit kernel's head wraps at 4 GiB. */
 	ring->left_words = (uint32_t)(head - ring->tail) / 8;
-	if (ring->left_words)
-		ring->was_full = ring->left_words > ring->word_count / 2;
+
+	/* An overflow during one pass leaves the ring's content split between it and the next. */
+	ring->was_full |= ring->left_words > ring->word_count / 8 * 3;
 }
 
 const uint64_t *perf_ring_join(struct perf_ring *ring, size_t start, size_t count)

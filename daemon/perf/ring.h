@@ -14,7 +14,7 @@ struct perf_ring {
 	size_t word_count;
 	uint64_t tail;	   /* in bytes, as the kernel counts it */
 	size_t left_words; /* of those that perf_ring_begin() found */
-	bool was_full;	   /* when it last held anything, so a loss may be waiting to be reported */
+	bool was_full;	   /* it may have overflowed at some time */
 	uint64_t *joined;  /* a copy of the record that wraps around the end */
 };
 
