@@ -87,6 +87,7 @@ static int open_recorder(struct metrics *m, struct error *err)
 	m->config.tracing = m->survey.tracing;
 	m->config.sink = &m->sink;
 	m->config.log = &d->log;
+	capture_claim_resources();
 	return recorder_open(&m->recorder, &m->config, err);
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/metrics/names.h"
+#include "daemon/metrics/naming.h"
 #include "daemon/metrics/table.h"
 #include "support/arena.h"
 #include "support/clock.h"
@@ -68,12 +68,12 @@ static const char *keep(struct registry *r, struct buffer *text)
 static const char *make_help(struct registry *r, const struct counter *counter, const char *part)
 {
 	struct buffer help = { 0 };
-	names_add_help(&help, counter->id);
+	naming_add_help(&help, counter->id);
 	if (part[0]) {
 		buffer_printf(&help, ", %s", part);
 	} else if (counter->description[0]) {
 		buffer_add_text(&help, ": ");
-		names_add_help(&help, counter->description);
+		naming_add_help(&help, counter->description);
 	}
 	return keep(r, &help);
 }
@@ -98,7 +98,7 @@ static size_t add_family(struct registry *r, const struct counter *counter, cons
 		.kind = s->kind,
 		.per_cpu = counter->per_cpu,
 		.is_unsigned = s->is_unsigned,
-		.factor = names_add_metric(&name, counter, s->part, s->kind),
+		.factor = naming_add_metric(&name, counter, s->part, s->kind),
 		.first_row = NO_ROW,
 	};
 	family.name = keep(r, &name);
@@ -172,7 +172,7 @@ static size_t place_group(struct registry *r, size_t family, const char *group)
 	}
 
 	struct buffer label = { 0 };
-	names_add_label(&label, group);
+	naming_add_label(&label, group);
 	size_t row = find_row(r, family, buffer_text(&label));
 	buffer_free(&label);
 	return row;

@@ -1,4 +1,4 @@
-#include "daemon/metrics/names.h"
+#include "daemon/metrics/naming.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -61,8 +61,8 @@ static void avoid_reserved_ending(struct buffer *out)
 			buffer_add_text(out, "_value");
 }
 
-double names_add_metric(struct buffer *out, const struct counter *counter, const char *part,
-			enum series_kind kind)
+double naming_add_metric(struct buffer *out, const struct counter *counter, const char *part,
+			 enum series_kind kind)
 {
 	buffer_add_text(out, "gavial");
 	add_word(out, counter->id);
@@ -96,12 +96,12 @@ static void add_escaped(struct buffer *out, const char *text, const char *specia
 	buffer_free(&printable);
 }
 
-void names_add_help(struct buffer *out, const char *text)
+void naming_add_help(struct buffer *out, const char *text)
 {
 	add_escaped(out, text, "\\");
 }
 
-void names_add_label(struct buffer *out, const char *text)
+void naming_add_label(struct buffer *out, const char *text)
 {
 	add_escaped(out, text, "\\\"");
 }
