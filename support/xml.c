@@ -24,7 +24,8 @@ const struct xml_element *xml_find(const struct xml_element *e, const char *name
 size_t xml_count(const struct xml_element *parent, const char *name)
 {
 	size_t count = 0;
-	xml_for_each(child, parent, name) count++;
+	xml_for_each(child, parent, name)
+		count++;
 	return count;
 }
 

@@ -69,7 +69,10 @@ static void read_declared(const char *text, size_t length, char *label, size_t s
 /* Bytes that are not UTF-8 are taken for Latin-1 unless the document names another alphabet. */
 static bool may_be_latin1(const char *label)
 {
-	static const char *const labels[] = { "", "utf-8", "utf8", "utf-16", "us-ascii", "ascii", "iso-8859-1", "iso8859-1", "iso_8859-1", "latin1", "latin-1", "windows-1252", "cp1252", "ansi" };
+	static const char *const labels[] = { "",	    "utf-8",  "utf8",	    "utf-16",
+					      "us-ascii",   "ascii",  "iso-8859-1", "iso8859-1",
+					      "iso_8859-1", "latin1", "latin-1",    "windows-1252",
+					      "cp1252",	    "ansi" };
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
 		if (strcasecmp(label, labels[i]) == 0)
 			return true;

@@ -68,11 +68,10 @@ static int check_trace(struct inventory *inv, const struct counter *counter, str
 		       struct error *err)
 {
 	/* Only the kernel can tell a bad filter, which would otherwise fail a whole capture. */
-	bool doubtful = !counter->builtin && (counter->filter || counter->span_end_filter);
+	enum check_depth depth = counter->builtin ? inv->depth : CHECK_IN_KERNEL;
 	bool grouped = tracing_is_grouped(counter);
 	struct group_list list = { .inv = inv, .counter = counter };
-	int rc = tracing_check(inv->config.env.tracing, counter,
-			       doubtful ? CHECK_IN_KERNEL : inv->depth, grouped ? on_group : NULL,
+	int rc = tracing_check(inv->config.env.tracing, counter, depth, grouped ? on_group : NULL,
 			       &list, err);
 	if (rc == 0 && grouped) {
 		add_group(&list, OTHER_GROUP);

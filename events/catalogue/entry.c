@@ -239,6 +239,8 @@ void entry_read(struct catalogue_entry *entry, const struct xml_element *e, bool
 	struct error err;
 	if (!c->fault && entry_check_rules(entry, &err) < 0)
 		add_fault(&r, &err);
+	if (!c->fault && !entry->warning && !c->builtin)
+		entry->warning = entry_unused_attribute(c);
 }
 
 void entry_rename(struct catalogue_entry *entry, const char *id, struct arena *arena)

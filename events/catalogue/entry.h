@@ -16,3 +16,6 @@ void entry_rename(struct catalogue_entry *entry, const char *id, struct arena *a
 
 /* Whether an entry's attributes make sense together. The message has no file and line. */
 int entry_check_rules(const struct catalogue_entry *entry, struct error *err);
+
+/* A warning about an attribute that the others leave with no effect, or NULL. */
+const char *entry_unused_attribute(const struct counter *c);

@@ -21,7 +21,7 @@ struct rule {
 static const struct rule needs_one_of[] = {
 	{ "arg", { "tracepoint", "enable", "function" } },
 	{ "enable", { "regex", "tracepoint" } },
-	{ "filter", { "tracepoint", "enable", "function" } },
+	{ "filter", { "tracepoint", "function" } },
 	{ "group_by", { "tracepoint", "function" } },
 	{ "max_groups", { "group_by", "meter" } },
 	{ "span_end", { "tracepoint" } },
@@ -187,6 +187,18 @@ int entry_check_rules(const struct catalogue_entry *entry, struct error *err)
 	if (rc == 0 && c->regex && catalogue_is_users(entry->origin))
 		rc = check_regex(c->regex, err);
 	return rc;
+}
+
+const char *entry_unused_attribute(const struct counter *c)
+{
+	if (c->source != COUNTER_TRACE)
+		return NULL;
+	if (c->regex && !counter_is_classic(c))
+		return "regex is not used beside filter, group_by or log; the value is arg, or "
+		       "else 1";
+	if (c->arg && c->regex && !c->tracepoint)
+		return "arg is not used without tracepoint; the value comes from regex";
+	return NULL;
 }
 
 bool catalogue_is_evaluation(const char *attribute)

@@ -64,8 +64,7 @@ static int read_counters(struct captured *c, const struct xml_element *list, str
 		return error_no_memory(err);
 
 	c->counters = counters;
-	xml_for_each(e, list, "counter")
-	{
+	xml_for_each(e, list, "counter") {
 		int rc = xml_get(e, "type") ? read_counter(&counters[c->counter_count++], e, err)
 					    : 0;
 		if (rc < 0)
@@ -150,7 +149,8 @@ static void write_templates(const struct xml_element *parent, struct xml_writer 
 	if (!parent || !xml_find(parent->children, "template"))
 		return;
 	xml_open(w, "templates");
-	xml_for_each(e, parent, "template") xml_put_element(w, e);
+	xml_for_each(e, parent, "template")
+		xml_put_element(w, e);
 	xml_close(w, "templates");
 }
 

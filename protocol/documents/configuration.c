@@ -50,8 +50,7 @@ int configuration_read(struct configuration *c, const char *name, const void *by
 	int rc = xml_parse_as(&c->root, &c->arena, "configurations", name, bytes, length, err);
 	if (rc < 0)
 		return rc;
-	xml_for_each(e, c->root, "configuration")
-	{
+	xml_for_each(e, c->root, "configuration") {
 		rc = read_item(c, e, err);
 		if (rc < 0)
 			return rc;

@@ -18,8 +18,7 @@ static const char *const *read_names(struct counters_document *d, const struct x
 	const char **names = arena_alloc(&d->arena, xml_count(root, element), sizeof(*names));
 	if (!names)
 		return NULL;
-	xml_for_each(e, root, element)
-	{
+	xml_for_each(e, root, element) {
 		const char *name = xml_get(e, "name");
 		names[(*count)++] = name ? name : "";
 	}
@@ -52,8 +51,7 @@ static int read_cpus(struct counters_document *d, const struct xml_element *root
 		return error_no_memory(err);
 
 	d->cpus = cpus;
-	xml_for_each(e, root, "cpu")
-	{
+	xml_for_each(e, root, "cpu") {
 		uint64_t id = 0;
 		uint64_t cluster = 0;
 		int rc = xml_get_u64(e, "id", CAPTURED_LIMIT_CORES - 1, &id, err);

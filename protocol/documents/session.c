@@ -116,8 +116,7 @@ static void read_texts(struct session *s, const struct xml_element *root)
 	if (!images)
 		return;
 	s->images = images;
-	xml_for_each(image, root, "image")
-	{
+	xml_for_each(image, root, "image") {
 		const char *path = xml_get_trimmed(image, "path", &s->arena);
 		if (path)
 			images[s->image_count++] = path;

@@ -27,8 +27,7 @@ static int read_tracepoint(struct tracepoint_info *info, const struct xml_elemen
 	if (!info->name)
 		return xml_error(err, e, "<tracepoint> has no name");
 
-	xml_for_each(field, e, "field")
-	{
+	xml_for_each(field, e, "field") {
 		int rc = read_field(&fields[info->field_count++], field, err);
 		if (rc < 0)
 			return rc;
@@ -51,8 +50,7 @@ int tracepoints_read(struct tracepoints_document *d, const char *name, const voi
 		return error_no_memory(err);
 	d->items = items;
 	d->unavailable = xml_get(root, "unavailable");
-	xml_for_each(e, root, "tracepoint")
-	{
+	xml_for_each(e, root, "tracepoint") {
 		rc = read_tracepoint(&items[d->count++], e, &d->arena, err);
 		if (rc < 0)
 			return rc;

@@ -45,15 +45,15 @@ static void read_events(const uint8_t *data, size_t size)
 	catalogue_close(c);
 }
 
-#define READ_AND_WRITE(module, type)                                       \
-	do {                                                               \
-		struct type document;                                      \
-		struct buffer text = { 0 };                                \
+#define READ_AND_WRITE(module, type)                                            \
+	do {                                                                    \
+		struct type document;                                           \
+		struct buffer text = { 0 };                                     \
 		if (module##_read(&document, "input", data, size, &err) == 0) { \
-			module##_write(&document, &text);                  \
-			require_well_formed(&text);                        \
-		}                                                          \
-		module##_free(&document);                                  \
+			module##_write(&document, &text);                       \
+			require_well_formed(&text);                             \
+		}                                                               \
+		module##_free(&document);                                       \
 	} while (0)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -152,8 +152,12 @@ static void a_plain_client_sees_groups_and_no_evaluation(void **state)
 	(void)state;
 	open_inventory(WIRE_PROTOCOL, false);
 	const char *text = events(CLIENT_PLAIN);
-	assert_contains(text, "\"ftrace_softirq_count_net_rx\" title=\"Softirq count\" name=\"Runs (NET_RX)\"");
-	assert_contains(text, "\"ftrace_softirq_count_net_rx_2\" title=\"Softirq count\" name=\"Runs (net-rx)\"");
+	assert_contains(
+		text,
+		"\"ftrace_softirq_count_net_rx\" title=\"Softirq count\" name=\"Runs (NET_RX)\"");
+	assert_contains(
+		text,
+		"\"ftrace_softirq_count_net_rx_2\" title=\"Softirq count\" name=\"Runs (net-rx)\"");
 	assert_int_equal(occurrences(text, "\"ftrace_softirq_count"), 4);
 	assert_contains(text, "ftrace_kmem_kmalloc");
 	assert_int_equal(occurrences(text, "tracepoint=") + occurrences(text, "regex=") +

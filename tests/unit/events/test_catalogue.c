@@ -49,16 +49,19 @@ static void expect_remark(const struct catalogue *c, size_t index, bool is_fault
 static void shipped_files_are_free_of_mistakes(void **state)
 {
 	struct error err;
-	assert_int_equal(catalogue_add_path(*state, ORIGIN_APPENDED, SOURCE "/events/catalogue", &err), 0);
+	assert_int_equal(
+		catalogue_add_path(*state, ORIGIN_APPENDED, SOURCE "/events/catalogue", &err), 0);
 	assert_int_equal(catalogue_add_path(*state, ORIGIN_APPENDED, SOURCE "/examples", &err), 0);
 	const struct catalogue_remark *remarks;
 	if (catalogue_remarks(*state, &remarks))
 		fail_msg("%s", remarks[0].text);
 
 	size_t count = 0;
-	for (const struct counter *k = catalogue_next(*state, NULL); k; k = catalogue_next(*state, k)) {
+	for (const struct counter *k = catalogue_next(*state, NULL); k;
+	     k = catalogue_next(*state, k)) {
 		if (k->fault || catalogue_entry_of(k)->warning || !*k->description)
-			fail_msg("%s: %s", k->id, k->fault ? k->fault : "a warning, or no description");
+			fail_msg("%s: %s", k->id,
+				 k->fault ? k->fault : "a warning, or no description");
 		count++;
 	}
 	assert_int_equal(count, catalogue_size(*state));
@@ -89,9 +92,9 @@ static void describe_file(const char *path, struct buffer *out)
 	const struct counter *sum = catalogue_find(c, "ftrace_form_sum");
 	const struct counter *text = catalogue_find(c, "ftrace_form_text");
 	assert_true(sum && text && !sum->fault && !text->fault && catalogue_size(c) == 2);
-	buffer_printf(out, "%s|%s|%s|%s|%s|%s|%d%d%d|%s|%s|%s|%d", sum->category, sum->title, sum->name,
-		      sum->units, sum->tracepoint, sum->arg, sum->source, sum->class, sum->per_cpu,
-		      text->enable, text->regex, text->filter, text->per_cpu);
+	buffer_printf(out, "%s|%s|%s|%s|%s|%s|%d%d%d|%s|%s|%s|%d", sum->category, sum->title,
+		      sum->name, sum->units, sum->tracepoint, sum->arg, sum->source, sum->class,
+		      sum->per_cpu, text->enable, text->regex, sum->filter, text->per_cpu);
 	catalogue_close(c);
 }
 
@@ -105,7 +108,8 @@ static void every_form_of_a_file_means_the_same(void **state)
 		struct buffer meaning = { 0 };
 		describe_file(forms.gl_pathv[i], &meaning);
 		if (!text_equal(buffer_text(&meaning),
-				"Forms|Café|Sum|µs|signal/signal_generate|errno|111|signal/signal_generate|"
+				"Forms|Café|Sum|µs|signal/signal_generate|errno|111|signal/"
+				"signal_generate|"
 				" errno=([0-9]+) |sig == 23 && errno < 100000|0"))
 			fail_msg("%s: %s", forms.gl_pathv[i], buffer_text(&meaning));
 		buffer_free(&meaning);
@@ -130,16 +134,19 @@ static void a_later_entry_replaces_by_counter_or_by_label(void **state)
 static void replacing_within_one_file_is_remarked_on(void **state)
 {
 	add(*state, ORIGIN_APPENDED,
-	    "<event counter=a title=T name=1/>\n<event counter=b title=T name=1/>\n<event counter=b/>");
+	    "<event counter=a title=T name=1/>\n<event counter=b title=T name=1/>\n<event "
+	    "counter=b/>");
 	expect_ids(*state, "b");
 	expect_remark(*state, 0, false, "f.xml:2: replaces a of line 1, which has the same title");
-	expect_remark(*state, 1, false, "f.xml:3: replaces b of line 2, which has the same counter");
+	expect_remark(*state, 1, false,
+		      "f.xml:3: replaces b of line 2, which has the same counter");
 }
 
 static void only_appended_entries_replace_by_label(void **state)
 {
 	add(*state, ORIGIN_REPLACEMENT, "<event counter=a title=T/><event counter=b title=T/>");
-	add(*state, ORIGIN_GENERATED, "<event counter=a title=Generated/><event counter=c title=T/>");
+	add(*state, ORIGIN_GENERATED,
+	    "<event counter=a title=Generated/><event counter=c title=T/>");
 	add(*state, ORIGIN_HOST, "<event counter=d title=T/>");
 	add(*state, ORIGIN_CAPTURE, "<event counter=e title=T/>");
 	expect_ids(*state, "a b c d e");
@@ -162,7 +169,8 @@ static void clusters_get_a_copy_each(void **state)
 	const char *const ids[] = { "Big", "Mid", "Little" };
 	assert_int_equal(catalogue_expand_clusters(*state, ids, 3, NULL), 0);
 	expect_ids(*state, "Mid_f Big_f Little_f");
-	assert_string_equal(catalogue_attribute(catalogue_find(*state, "Big_f"), "counter"), "Big_f");
+	assert_string_equal(catalogue_attribute(catalogue_find(*state, "Big_f"), "counter"),
+			    "Big_f");
 }
 
 static void faults_name_their_cause(void **state)
@@ -174,7 +182,8 @@ static void faults_name_their_cause(void **state)
 		{ "ftrace_x tracepoint=sched_switch", "must have the form group/event" },
 		{ "ftrace_x tracepoint=../x", "must have the form group/event" },
 		{ "ftrace_x tracepoint=a/b span_end=a/b/c", "span_end=\"a/b/c\"" },
-		{ "ftrace_x tracepiont=a/b", "unknown attribute tracepiont; did you mean tracepoint?" },
+		{ "ftrace_x tracepiont=a/b",
+		  "unknown attribute tracepiont; did you mean tracepoint?" },
 		{ "ftrace_x tracepoint=a/b per-cpu=yes", "did you mean per_cpu?" },
 		{ "ftrace_x tracepoint=a/b Arg=c", "did you mean arg?" },
 		{ "ftrace_x tracepoint=a/b agr=c", "did you mean arg?" },
@@ -189,6 +198,7 @@ static void faults_name_their_cause(void **state)
 		{ "ftrace_x tracepoint=a/b exclude_irqs=yes", "exclude_irqs needs" },
 		{ "ftrace_x tracepoint=a/b function=f", "function and tracepoint cannot" },
 		{ "ftrace_x meter=hardirq measure=latency", "needs meter=\"ipi\"" },
+		{ "ftrace_x regex=a enable=a/b filter=c", "filter needs tracepoint" },
 		{ "ftrace_x regex=a log=fields", "log needs" },
 		{ "ftrace_x regex='a('", "a(" },
 		{ "ftrace_x path=/a", "filesystem_" },
@@ -219,6 +229,16 @@ static void unknown_attributes_pass_through(void **state)
 	assert_string_equal(catalogue_attribute(k, "owner"), " me");
 }
 
+static void an_attribute_with_no_effect_gets_a_warning(void **state)
+{
+	add(*state, ORIGIN_APPENDED,
+	    "<event counter=ftrace_x tracepoint=a/b regex=c filter=d/>"
+	    "<event counter=ftrace_y enable=a/b regex=c arg=d/>");
+	const struct catalogue_entry *first = catalogue_next_entry(*state, NULL);
+	assert_contains(first->warning, "regex is not used");
+	assert_contains(first->next->warning, "arg is not used");
+}
+
 static void entries_are_never_left_out_in_silence(void **state)
 {
 	add(*state, ORIGIN_APPENDED,
@@ -238,13 +258,15 @@ static void a_refused_document_adds_nothing(void **state)
 		buffer_printf(&many, "<event counter=c%d/>", i);
 	const char *const cases[][2] = {
 		{ "<event counter=a/><session/>", "this is not events XML" },
-		{ "<event counter=a/><event counter=filesystem_b path=/a/>", "may not name a path" },
+		{ "<event counter=a/><event counter=filesystem_b path=/a/>",
+		  "may not name a path" },
 		{ buffer_text(&many), "more counters than the limit of 10000" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct error err;
 		const char *text = cases[i][0];
-		assert_true(catalogue_add_text(*state, ORIGIN_HOST, "f", text, strlen(text), &err) < 0);
+		assert_true(catalogue_add_text(*state, ORIGIN_HOST, "f", text, strlen(text), &err) <
+			    0);
 		assert_contains(err.text, cases[i][1]);
 	}
 	add(*state, ORIGIN_HOST, "<event counter=z/>");
@@ -287,6 +309,7 @@ int main(void)
 		TEST(clusters_get_a_copy_each),
 		TEST(faults_name_their_cause),
 		TEST(unknown_attributes_pass_through),
+		TEST(an_attribute_with_no_effect_gets_a_warning),
 		TEST(entries_are_never_left_out_in_silence),
 		TEST(a_refused_document_adds_nothing),
 		TEST(the_manual_has_every_attribute),

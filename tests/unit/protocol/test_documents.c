@@ -163,7 +163,8 @@ static void captured_xml_has_two_profiles(void **state)
 	struct error err;
 	captured_write(&given, &text);
 	assert_contains(buffer_text(&text), "sample_rate_gpu=\"2003\"");
-	assert_contains(buffer_text(&text), "key=\"0x1a\" type=\"P_cnt0\" event=\"0x0\" count=\"1000\"");
+	assert_contains(buffer_text(&text),
+			"key=\"0x1a\" type=\"P_cnt0\" event=\"0x0\" count=\"1000\"");
 	assert_int_equal(captured_read(&c, "c", text.data, text.length, &err), 0);
 	assert_true(c.protocol == 950 && c.call_stacks && c.created_s == 5000000000);
 	assert_true(c.cores == 4 && c.cpuid == 0x41d03 && c.local_capture && !c.supports_live);
@@ -178,8 +179,9 @@ static void captured_xml_has_two_profiles(void **state)
 	assert_contains(buffer_text(&text), "backtrace_processing=\"none\" protocol=\"23\"");
 	buffer_free(&text);
 
-	const char *constant = "<captured><counters><counter key='0x4' counter='c' class='constant'/>"
-			       "</counters></captured>";
+	const char *constant =
+		"<captured><counters><counter key='0x4' counter='c' class='constant'/>"
+		"</counters></captured>";
 	assert_int_equal(captured_read(&c, "c", TEXT(constant), &err), 0);
 	assert_int_equal(c.counter_count, 0);
 	captured_free(&c);

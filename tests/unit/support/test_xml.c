@@ -58,16 +58,18 @@ static void values_are_read_as_people_mean_them(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_string_equal(xml_get(parse(cases[i][0]), "v"), cases[i][1]);
 	assert_string_equal(parse_bytes(BYTES("<a/>\0"))->name, "a");
-	assert_string_equal(xml_get(parse_bytes(BYTES("<\0a\0 \0v\0=\0\x3d\xd8\x00\xde/\0>\0")), "v"),
-			    "\xf0\x9f\x98\x80");
+	assert_string_equal(
+		xml_get(parse_bytes(BYTES("<\0a\0 \0v\0=\0\x3d\xd8\x00\xde/\0>\0")), "v"),
+		"\xf0\x9f\x98\x80");
 	assert_null(parse("<!-- <a/> -->"));
 }
 
 static void an_element_has_the_line_where_its_tag_begins(void **state)
 {
 	(void)state;
-	const struct xml_element *a = parse("\r\n\r<?xml version=\"1.0\"\n?><!-- x\n-- y -->\n"
-					    "<a\nv=\"1\n2\"\n><b/>\n<![CDATA[\n]]><c\n/></a>\n<d/>");
+	const struct xml_element *a =
+		parse("\r\n\r<?xml version=\"1.0\"\n?><!-- x\n-- y -->\n"
+		      "<a\nv=\"1\n2\"\n><b/>\n<![CDATA[\n]]><c\n/></a>\n<d/>");
 	assert_int_equal(a->line, 6);
 	assert_int_equal(a->children->line, 9);
 	assert_int_equal(a->children->next->line, 11);
@@ -87,7 +89,8 @@ static void mistakes_are_reported_with_line_and_cause(void **state)
 	static const char *const cases[][2] = {
 		{ " \n", "f.xml is empty" },
 		{ "\nhello\n\n", "f.xml:2: this is not XML" },
-		{ "<a>\n<b v=\"1/>\n<c v=\"2\"/></a>", "f.xml:2: the value of v lacks its closing quote" },
+		{ "<a>\n<b v=\"1/>\n<c v=\"2\"/></a>",
+		  "f.xml:2: the value of v lacks its closing quote" },
 		{ "<a>\n<b v=“1”/></a>", "f.xml:2: the value of v is in curly quotes" },
 		{ "<a>\n<b v=two words/></a>", "f.xml:2: the attribute words has no value" },
 		{ "<a>\n<b v= w=1/></a>", "f.xml:2: the attribute v has no value" },
@@ -98,7 +101,8 @@ static void mistakes_are_reported_with_line_and_cause(void **state)
 		{ "<a>\n<!-- x\n</a>", "f.xml:2: <!-- lacks its closing -->" },
 		{ "<a>\n<b v=\"1\" v=\"2\"/></a>", "f.xml:2: bad XML: Attribute v redefined" },
 		{ "<a>\n<b v=\"&nbsp;\"/></a>", "f.xml:2: bad XML: Entity 'nbsp' not defined" },
-		{ "<?xml encoding='Shift_JIS'?>\n<a v=\"\x83\x65\"/>", "f.xml:2: the encoding Shift_JIS" },
+		{ "<?xml encoding='Shift_JIS'?>\n<a v=\"\x83\x65\"/>",
+		  "f.xml:2: the encoding Shift_JIS" },
 		{ "\n<!DOCTYPE a [<!ENTITY e SYSTEM \"f\">]><a>&e;</a>", "f.xml:2: entities" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
