@@ -77,11 +77,6 @@ static void write_keys(struct buffer *frame, const struct plan *plan, const stru
 	free(keys.items);
 }
 
-static uint64_t since_origin(const struct source_env *env, uint64_t time_ns)
-{
-	return time_ns > env->origin_ns ? time_ns - env->origin_ns : 0;
-}
-
 void describe_cpu_online(const struct source_env *env, const struct plan *plan,
 			 const struct perf_set *set, unsigned cpu, uint64_t time_ns)
 {
@@ -91,7 +86,7 @@ void describe_cpu_online(const struct source_env *env, const struct plan *plan,
 	attrs_begin(&frame);
 	if (set)
 		write_keys(&frame, plan, set, cpu);
-	attrs_write_cpu(&frame, since_origin(env, time_ns), cpu, true);
+	attrs_write_cpu(&frame, perf_since_origin(env, time_ns), cpu, true);
 	perf_send(env, &frame);
 }
 
@@ -100,6 +95,6 @@ void describe_cpu_offline(const struct source_env *env, unsigned cpu, uint64_t t
 	struct buffer frame = { 0 };
 
 	attrs_begin(&frame);
-	attrs_write_cpu(&frame, since_origin(env, time_ns), cpu, false);
+	attrs_write_cpu(&frame, perf_since_origin(env, time_ns), cpu, false);
 	perf_send(env, &frame);
 }

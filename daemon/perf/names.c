@@ -21,6 +21,13 @@ struct name {
 	char text[TASK_NAME_BYTES];
 };
 
+struct change {
+	uint32_t type;
+	int32_t parent_tid;
+	struct activity_link link;
+	struct name name;
+};
+
 /* Each different name has a cookie, and a process is known by the name of its first thread. */
 struct names {
 	const struct source_env *env;
@@ -28,15 +35,20 @@ struct names {
 	ARRAY(struct name) by_cookie;
 	struct map cookies_by_hash;
 	struct map cookies_by_tid;
+	ARRAY(struct change) pending;
 	struct buffer frame;
+	uint64_t dropped;
+	unsigned reports;   /* CPUs that have been drained in this round */
+	uint64_t passed_ns; /* the earliest of their times */
 };
 
 int names_open(struct names **out, const struct source_env *env, struct error *err)
 {
-	struct names *n = malloc(sizeof(*n));
+	struct names *n = calloc(1, sizeof(*n));
 	if (!n)
 		return error_no_memory(err);
-	*n = (struct names){ .env = env, .lock = PTHREAD_MUTEX_INITIALIZER };
+	n->env = env;
+	pthread_mutex_init(&n->lock, NULL);
 	*out = n;
 	return 0;
 }
@@ -47,6 +59,7 @@ void names_close(struct names *n)
 		return;
 	pthread_mutex_destroy(&n->lock);
 	free(n->by_cookie.items);
+	free(n->pending.items);
 	map_free(&n->cookies_by_hash);
 	map_free(&n->cookies_by_tid);
 	buffer_free(&n->frame);
@@ -81,42 +94,34 @@ static int32_t cookie_of(const struct names *n, int32_t tid)
 	return cookie ? (int32_t)*cookie : UNKNOWN_COOKIE;
 }
 
-static bool offer(struct names *n)
+static void offer(struct names *n)
 {
-	bool queued =
-		!n->frame.failed && outbox_offer(n->env->outbox, n->frame.data, n->frame.length);
+	if (n->frame.failed || !outbox_offer(n->env->outbox, n->frame.data, n->frame.length))
+		n->dropped++;
 	buffer_clear(&n->frame);
-	return queued;
 }
 
-/* link->cookie comes in as that of the thread's own name. */
-static bool announce(struct names *n, unsigned cpu, struct activity_link *link)
+static void announce(struct names *n, struct activity_link link, int32_t name_cookie)
 {
-	int32_t own = link->cookie;
-	bool queued = true;
-
-	if (own != UNKNOWN_COOKIE &&
-	    map_put(&n->cookies_by_tid, (uint32_t)link->tid, (uint64_t)own)) {
-		name_begin(&n->frame, cpu);
-		name_write_thread(&n->frame, link->time_ns, link->tid,
-				  n->by_cookie.items[own - FIRST_COOKIE].text);
-		queued = offer(n);
+	if (name_cookie != UNKNOWN_COOKIE &&
+	    map_put(&n->cookies_by_tid, (uint32_t)link.tid, (uint64_t)name_cookie)) {
+		name_begin(&n->frame, 0);
+		name_write_thread(&n->frame, link.time_ns, link.tid,
+				  n->by_cookie.items[name_cookie - FIRST_COOKIE].text);
+		offer(n);
 	}
-	link->cookie = cookie_of(n, link->pid);
+	link.cookie = cookie_of(n, link.pid);
 	activity_begin(&n->frame);
-	activity_write_link(&n->frame, link);
-	return offer(n) && queued;
+	activity_write_link(&n->frame, &link);
+	offer(n);
 }
 
 static void announce_existing(void *argument, const struct task *task)
 {
 	struct names *n = argument;
-	struct activity_link link = { .cookie = cookie_for(n, task->name),
-				      .pid = task->pid,
-				      .tid = task->tid };
 
-	if (!announce(n, 0, &link))
-		perf_notice(n->env, NOTICE_RAW_DROPPED, NO_CPU, 1, "thread names");
+	announce(n, (struct activity_link){ .pid = task->pid, .tid = task->tid },
+		 cookie_for(n, task->name));
 }
 
 void names_start(struct names *n)
@@ -124,29 +129,69 @@ void names_start(struct names *n)
 	tasks_visit(n->env->scope, announce_existing, n);
 }
 
-bool names_follow(struct names *n, unsigned cpu, const struct perf_record *record)
+void names_add(struct names *n, const struct perf_record *record)
 {
-	uint64_t origin_ns = n->env->origin_ns;
-	struct activity_link link = {
-		.time_ns = record->time_ns > origin_ns ? record->time_ns - origin_ns : 0,
-		.pid = record->pid,
-		.tid = record->tid,
+	struct change change = {
+		.type = record->type,
+		.link = { .time_ns = perf_since_origin(n->env, record->time_ns),
+			  .pid = record->pid,
+			  .tid = record->tid },
 	};
-	bool queued = true;
+
+	if (record->type == PERF_RECORD_COMM)
+		text_format(change.name.text, sizeof(change.name.text), "%s", record->comm.name);
+	else if (record->type == PERF_RECORD_FORK)
+		change.parent_tid = record->task.parent_tid;
+	else if (record->type != PERF_RECORD_EXIT)
+		return;
 
 	pthread_mutex_lock(&n->lock);
-	if (record->type == PERF_RECORD_COMM) {
-		link.cookie = cookie_for(n, record->comm.name);
-		queued = announce(n, cpu, &link);
-	} else if (record->type == PERF_RECORD_FORK &&
-		   cookie_of(n, record->tid) == UNKNOWN_COOKIE) {
-		/* A child that has a name already got it later, on a CPU that was drained sooner.
-		 */
-		link.cookie = cookie_of(n, record->task.parent_tid);
-		queued = announce(n, cpu, &link);
-	} else if (record->type == PERF_RECORD_EXIT) {
-		map_remove(&n->cookies_by_tid, (uint32_t)record->tid);
-	}
+	if (!array_push(&n->pending, change))
+		n->dropped++;
 	pthread_mutex_unlock(&n->lock);
-	return queued;
+}
+
+static void apply(struct names *n, const struct change *change)
+{
+	if (change->type == PERF_RECORD_COMM)
+		announce(n, change->link, cookie_for(n, change->name.text));
+	else if (change->type == PERF_RECORD_FORK)
+		announce(n, change->link, cookie_of(n, change->parent_tid));
+	else
+		map_remove(&n->cookies_by_tid, (uint32_t)change->link.tid);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	uint64_t a = ((const struct change *)left)->link.time_ns;
+	uint64_t b = ((const struct change *)right)->link.time_ns;
+	return (a > b) - (a < b);
+}
+
+static void apply_until(struct names *n, uint64_t time_ns)
+{
+	struct change *changes = n->pending.items;
+	size_t done = 0;
+
+	qsort(changes, n->pending.count, sizeof(*changes), by_time);
+	for (; done < n->pending.count && changes[done].link.time_ns <= time_ns; done++)
+		apply(n, &changes[done]);
+	n->pending.count -= done;
+	memmove(changes, changes + done, n->pending.count * sizeof(*changes));
+}
+
+void names_advance(struct names *n, uint64_t time_ns)
+{
+	pthread_mutex_lock(&n->lock);
+	if (!n->reports++ || time_ns < n->passed_ns)
+		n->passed_ns = time_ns;
+	if (n->reports == n->env->machine->cpu_count) {
+		n->reports = 0;
+		if (n->pending.count)
+			apply_until(n, perf_since_origin(n->env, n->passed_ns));
+	}
+	if (n->dropped)
+		perf_notice(n->env, NOTICE_RAW_DROPPED, NO_CPU, n->dropped, "thread names");
+	n->dropped = 0;
+	pthread_mutex_unlock(&n->lock);
 }

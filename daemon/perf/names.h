@@ -12,5 +12,12 @@ void names_close(struct names *n);
 /* Names the threads that exist already. */
 void names_start(struct names *n);
 
-/* Acts on a COMM, FORK or EXIT record. Any thread may call it. False if the host was too slow. */
-bool names_follow(struct names *n, unsigned cpu, const struct perf_record *record);
+/* Keeps a COMM, FORK or EXIT record for later. Any thread may call this and the next. */
+void names_add(struct names *n, const struct perf_record *record);
+
+/*
+ * Call once a round for each CPU, whose records up to time_ns have been added. A thread may be
+ * created on one CPU and renamed on another, so records take effect, in time order, once every CPU
+ * has passed them.
+ */
+void names_advance(struct names *n, uint64_t time_ns);

@@ -10,3 +10,9 @@ void perf_send(const struct source_env *env, struct buffer *frame);
 /* Tells the capture about something that happened just now. */
 void perf_notice(const struct source_env *env, enum notice_kind kind, unsigned cpu, uint64_t count,
 		 const char *text);
+
+/* A time as frames carry it; 0 for one before the origin. */
+static inline uint64_t perf_since_origin(const struct source_env *env, uint64_t time_ns)
+{
+	return time_ns > env->origin_ns ? time_ns - env->origin_ns : 0;
+}

@@ -74,9 +74,8 @@ static void follow_names(struct system *s, struct perf_ring *ring, struct pass *
 	while ((words = perf_ring_next(ring, &count))) {
 		struct perf_record record;
 		pass->lost += perf_set_account(s->set, ring->cpu, words, count);
-		if (perf_record_decode(&record, &layout, words, count) &&
-		    !names_follow(s->names, ring->cpu, &record))
-			pass->dropped++;
+		if (perf_record_decode(&record, &layout, words, count))
+			names_add(s->names, &record);
 	}
 }
 
@@ -120,8 +119,11 @@ static void drain_ring(struct system *s, unsigned cpu)
 static uint64_t drain(struct source *source, unsigned cpu)
 {
 	struct system *s = from_source(source);
+	uint64_t began_ns = clock_now_ns();
 
 	drain_ring(s, cpu);
+	if (s->names)
+		names_advance(s->names, began_ns);
 	if (s->totals && !s->stopped)
 		totals_update(s->totals, s->set, cpu, false);
 	if (s->frequency)
