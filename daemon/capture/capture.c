@@ -159,8 +159,12 @@ static int start_recorder(struct capture *c, struct error *err)
 		.log = c->log,
 	};
 	int rc = recorder_open(&c->recorder, &c->recorder_config, err);
-	if (rc == 0)
-		rc = recorder_start(c->recorder, err);
+	if (rc < 0)
+		return rc;
+
+	/* A host that has the Summary may rely on everything being counted from then on. */
+	outbox_pause(c->outbox, true);
+	rc = recorder_start(c->recorder, err);
 	if (rc < 0)
 		return rc;
 
@@ -232,6 +236,7 @@ static int record(struct capture *c, struct error *err)
 		return give_up_start(c, err);
 
 	start_annotations(c);
+	outbox_pause(c->outbox, false);
 	rc = target_release(c->target, recorder_engine(c->recorder), err);
 	if (rc == 0)
 		rc = publish_folder(c, err);

@@ -52,6 +52,7 @@ struct outbox {
 	uint64_t sent_bytes;
 	uint64_t flushed_bytes;
 	uint64_t acks;
+	bool paused;
 	bool finishing;
 	int failure;
 	struct error error;
@@ -249,6 +250,15 @@ void outbox_acknowledge(struct outbox *o)
 	pthread_mutex_unlock(&o->lock);
 }
 
+void outbox_pause(struct outbox *o, bool paused)
+{
+	pthread_mutex_lock(&o->lock);
+	o->paused = paused;
+	o->due_bytes = o->queued_bytes;
+	pthread_cond_signal(&o->work);
+	pthread_mutex_unlock(&o->lock);
+}
+
 bool outbox_one_shot_is_full(struct outbox *o)
 {
 	pthread_mutex_lock(&o->lock);
@@ -309,7 +319,7 @@ static void *run_sender(void *argument)
 	while (!o->failure) {
 		if (o->acks)
 			send_acks(o);
-		if (o->sent_bytes < o->due_bytes && !o->failure)
+		if (o->sent_bytes < o->due_bytes && !o->paused && !o->failure)
 			send_chunk(o);
 		else if (o->acks || o->failure)
 			continue;
@@ -324,6 +334,7 @@ static void *run_sender(void *argument)
 
 int outbox_sync(struct outbox *o, struct error *err)
 {
+	outbox_pause(o, false);
 	pthread_mutex_lock(&o->lock);
 	wake_sender(o);
 	for (uint64_t wanted = o->queued_bytes; o->flushed_bytes < wanted && !o->failure;)
@@ -339,6 +350,7 @@ int outbox_finish(struct outbox *o, struct error *err)
 {
 	pthread_mutex_lock(&o->lock);
 	o->finishing = true;
+	o->paused = false;
 	o->due_bytes = o->queued_bytes;
 	pthread_cond_signal(&o->work);
 	pthread_mutex_unlock(&o->lock);

@@ -73,6 +73,9 @@ void outbox_respond(struct outbox *o, uint8_t code);
 /* Sends an ACK ahead of the queue, at the next boundary between frames. */
 void outbox_acknowledge(struct outbox *o);
 
+/* While it is paused, only ACKs leave. outbox_sync() and outbox_finish() end a pause. */
+void outbox_pause(struct outbox *o, bool paused);
+
 bool outbox_one_shot_is_full(struct outbox *o);
 
 /* Waits until what has been queued so far is written and flushed. Returns the first failure. */
