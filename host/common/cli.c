@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/common/address.h"
 #include "host/common/help.h"
 #include "support/array.h"
 #include "support/clock.h"
@@ -116,7 +117,7 @@ static int take_shared(struct cli *cli, int key, const char *argument, struct er
 	switch (key) {
 	case SHARED_TARGET:
 		cli->target = argument;
-		return 0;
+		return address_parse(&(struct address){ 0 }, argument, err);
 	case 'E':
 		if (cli->event_file_count == CLI_LIMIT_EVENT_FILES)
 			return error_set(err, E2BIG, "more than %d -E options; give a folder",

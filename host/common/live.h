@@ -15,7 +15,9 @@
 #include <stdint.h>
 
 #include "events/catalogue.h"
+#include "host/common/child.h"
 #include "host/common/cli.h"
+#include "host/stream/gate.h"
 #include "host/stream/stream.h"
 #include "protocol/documents/counters.h"
 #include "protocol/documents/tracepoints.h"
@@ -65,6 +67,9 @@ int live_start(struct live *l, const struct live_request *request, struct error 
 /* Valid from live_start() to live_close(). */
 struct stream *live_stream(struct live *l);
 
+/* The folder that the request's save_to led to, or NULL. */
+const char *live_saved_path(const struct live *l);
+
 /*
  * Waits for data, a signal, wake_fd (if not -1) or timeout_ms (if not -1), and passes data on to
  * the sinks. Starts COMMAND once the capture is on, and stops the capture when COMMAND or
@@ -76,14 +81,6 @@ int live_step(struct live *l, int timeout_ms, int wake_fd, struct error *err);
 /* Asks the daemon to stop. Keep stepping for the last data. May be called from a sink. */
 void live_stop(struct live *l);
 
-/* A stretch of capture time whose values the sinks have all had, and none later. */
-struct interval {
-	uint64_t index; /* from 0 */
-	uint64_t from_ns;
-	uint64_t to_ns;
-	bool is_last;
-};
-
 /*
  * Steps to the end. Calls on_interval, which may be NULL, after each of the user's intervals, and
  * always once with is_last: for the count's last interval, for what remains, or with no interval
@@ -94,15 +91,6 @@ int live_run(struct live *l, void (*on_interval)(void *context, const struct int
 
 /* Whether a signal ended the capture. */
 bool live_was_interrupted(const struct live *l);
-
-/* COMMAND's run. All zero while it has not ended. */
-struct command_result {
-	bool ended;
-	int status; /* as a shell gives it: the exit code, or 128 + the signal */
-	uint64_t elapsed_ns;
-	uint64_t user_ns;
-	uint64_t system_ns;
-};
 
 const struct command_result *live_command_result(const struct live *l);
 
