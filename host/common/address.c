@@ -58,8 +58,9 @@ int address_parse(struct address *a, const char *text, struct error *err)
 	if (a->is_ssh ? split_ssh(a, text + strlen(SSH_SCHEME))
 		      : !strchr(text, '@') && split_host(a, text, text + strlen(text)))
 		return 0;
-	return error_set(err, EINVAL,
-			 "--target takes HOST[:PORT] or ssh://[USER@]HOST[:PORT][/GATORD], with a port "
-			 "from 1 to 65535, not \"%s\"",
-			 text);
+	return error_set(
+		err, EINVAL,
+		"--target takes HOST[:PORT] or ssh://[USER@]HOST[:PORT][/GATORD], with a port "
+		"from 1 to 65535, not \"%s\"",
+		text);
 }

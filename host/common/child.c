@@ -46,7 +46,9 @@ int child_fork(struct child *c, char *const *argv, bool output_to_stderr, struct
 	if (rc < 0)
 		close(ends[0]);
 	else
-		*c = (struct child){ .pid = pid, .is_held = true, .hold_fd = ends[0], .program = argv[0] };
+		*c = (struct child){
+			.pid = pid, .is_held = true, .hold_fd = ends[0], .program = argv[0]
+		};
 	return rc;
 }
 

@@ -108,6 +108,23 @@ json_t *json_capture(const struct stream *s)
 	return object;
 }
 
+json_t *json_counter(const struct counter *counter)
+{
+	static const char *const classes[] = { [COUNTER_DELTA] = "delta",
+					       [COUNTER_INCIDENT] = "incident",
+					       [COUNTER_ABSOLUTE] = "absolute",
+					       [COUNTER_ACTIVITY] = "activity" };
+	json_t *object = json_object();
+	json_put(object, "category", json_text(counter->category));
+	json_put(object, "title", json_text(counter->title));
+	json_put(object, "name", json_text(counter->name));
+	json_put(object, "description", json_text(counter->description));
+	json_put(object, "class", json_string(classes[counter->class]));
+	json_put(object, "units", json_text(counter->units));
+	json_put(object, "multiplier", json_double(counter->multiplier));
+	return object;
+}
+
 static void write_unquoting(FILE *out, const char *text)
 {
 	for (const char *mark; (mark = strstr(text, BIG_INTEGER_OPENING));) {

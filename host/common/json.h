@@ -26,6 +26,9 @@ json_t *json_distribution(const struct distribution *d);
 /* {"source", "target", "uname", "cpus", "duration_ns", ...}. Commands put it under "capture". */
 json_t *json_capture(const struct stream *s);
 
+/* {"category", "title", "name", "description", "class", "units", "multiplier"} */
+json_t *json_counter(const struct counter *counter);
+
 /* Sets a member and takes the value's reference. */
 static inline void json_put(json_t *object, const char *key, json_t *value)
 {

@@ -43,8 +43,8 @@ static int send_all(struct link *l, const struct buffer *bytes, struct error *er
 	uint64_t deadline_ns = deadline(l);
 	int rc = bytes->failed ? error_no_memory(err) : 0;
 	for (size_t done = 0; rc == 0 && done < bytes->length;) {
-		ssize_t sent =
-			send(l->transport.fd, bytes->data + done, bytes->length - done, MSG_NOSIGNAL);
+		ssize_t sent = send(l->transport.fd, bytes->data + done, bytes->length - done,
+				    MSG_NOSIGNAL);
 		if (sent >= 0)
 			done += (size_t)sent;
 		else if (errno == EAGAIN)
@@ -62,7 +62,8 @@ int link_send(struct link *l, enum wire_command code, const void *body, size_t l
 {
 	if (length > WIRE_MAX_COMMAND_BYTES)
 		return error_set(err, EMSGSIZE, "a document of %s is more than a daemon takes (%s)",
-				 number_bytes(length).text, number_bytes(WIRE_MAX_COMMAND_BYTES).text);
+				 number_bytes(length).text,
+				 number_bytes(WIRE_MAX_COMMAND_BYTES).text);
 	struct buffer bytes = { 0 };
 	message_write(&bytes, (uint8_t)code, body, length);
 	int rc = send_all(l, &bytes, err);
@@ -163,7 +164,8 @@ int link_refusal(const struct link *l, const struct message *m, struct error *er
 {
 	int length = m->length < LIMIT_REFUSAL_BYTES ? (int)m->length : LIMIT_REFUSAL_BYTES;
 	if (!length)
-		return error_set(err, EREMOTEIO, "%s refused the request, and gave no reason", l->name);
+		return error_set(err, EREMOTEIO, "%s refused the request, and gave no reason",
+				 l->name);
 	error_format(err, 0, "%.*s", length, (const char *)m->body);
 	if (l->transport.kind != TRANSPORT_PRIVATE)
 		error_prefix(err, "%s", l->name);

@@ -10,7 +10,7 @@
 struct link {
 	bool is_open;
 	struct transport transport;
-	const char *name; /* for messages */
+	const char *name;    /* for messages */
 	uint64_t timeout_ns; /* 0 for a private daemon, which cannot vanish unnoticed */
 	struct handshake handshake;
 	struct buffer in;

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -33,10 +34,11 @@ static void forget_offer(struct live *l)
 static int define(struct live *l, const struct buffer *events_xml, struct error *err)
 {
 	if (!live_is_extended(l))
-		return error_set(err, ENOTSUP,
-				 "%s takes no counter definitions: it is not Gavial's gatord, or runs "
-				 "with --protocol 23",
-				 l->link.name);
+		return error_set(
+			err, ENOTSUP,
+			"%s takes no counter definitions: it is not Gavial's gatord, or runs "
+			"with --protocol 23",
+			l->link.name);
 	forget_offer(l);
 	return link_deliver(&l->link, events_xml, err);
 }
@@ -139,7 +141,8 @@ static int fetch_offer(struct live *l, struct error *err)
 	if (rc == 0)
 		rc = fetch(l, REQUEST_COUNTERS, &xml, err);
 	if (rc == 0)
-		rc = counters_read(&l->available, "the daemon's counters XML", xml.data, xml.length, err);
+		rc = counters_read(&l->available, "the daemon's counters XML", xml.data, xml.length,
+				   err);
 	if (rc == 0)
 		rc = fetch(l, REQUEST_EVENTS, &xml, err);
 	if (rc == 0)
@@ -176,7 +179,8 @@ int live_check_counter(struct live *l, const char *name, struct error *err)
 	for (size_t i = 0; i < l->available.name_count; i++)
 		suggestion_offer(&s, l->available.names[i]);
 	if (*s.best)
-		return error_set(err, ENOENT, "there is no counter %s; did you mean %s?", name, s.best);
+		return error_set(err, ENOENT, "there is no counter %s; did you mean %s?", name,
+				 s.best);
 	return error_set(err, ENOENT, "there is no counter %s; 'gavial list' shows those there are",
 			 name);
 }
@@ -245,11 +249,13 @@ static void write_session(const struct live *l, const struct live_request *reque
 	};
 	if (live_is_extended(l)) {
 		session.has_resolution = cli->has_resolution || request->has_resolution;
-		session.resolution_ns = cli->has_resolution ? cli->resolution_ns : request->resolution_ns;
+		session.resolution_ns =
+			cli->has_resolution ? cli->resolution_ns : request->resolution_ns;
 		session.scheduler_trace = flag(request->scheduler_trace);
 		session.collector = cli->collector;
 	} else if (cli->has_resolution || cli->collector) {
-		log_warn(&cli->log, "%s is a plain daemon: --resolution and --collector do not reach it",
+		log_warn(&cli->log,
+			 "%s is a plain daemon: --resolution and --collector do not reach it",
 			 l->link.name);
 	}
 	if (request->only_command && l->command.pid && !cli->target) {
@@ -273,7 +279,8 @@ static int reconnect_with(struct live *l, const struct buffer *session, struct e
 		int rc = link_open(&l->link, l->cli, err);
 		if (rc == 0)
 			rc = link_deliver(&l->link, session, err);
-		if (rc != -EREMOTEIO || !strstr(err->text, "in progress") || clock_now_ns() > deadline_ns)
+		if (rc != -EREMOTEIO || !strstr(err->text, "in progress") ||
+		    clock_now_ns() > deadline_ns)
 			return rc;
 	}
 }
@@ -286,7 +293,8 @@ static int deliver_settings(struct live *l, const struct live_request *request, 
 
 	struct buffer session = { 0 };
 	write_session(l, request, &session);
-	if (request->counter_count && !live_is_extended(l) && l->link.transport.kind == TRANSPORT_TCP)
+	if (request->counter_count && !live_is_extended(l) &&
+	    l->link.transport.kind == TRANSPORT_TCP)
 		rc = reconnect_with(l, &session, err);
 	else
 		rc = link_deliver(&l->link, &session, err);

@@ -50,7 +50,8 @@ void live_release_signals(struct live *l)
 {
 	if (l->signal_fd < 0)
 		return;
-	/* The work is done; unless the caller blocks signals to hear of them, a late one is moot. */
+	/* The work is done; unless the caller blocks signals to hear of them, a late one is moot.
+	 */
 	while (!sigismember(&l->mask_before, SIGINT) && next_signal(l))
 		continue;
 	file_close(&l->signal_fd);
@@ -78,7 +79,8 @@ static int take_signals(struct live *l, struct error *err)
 		if (!l->was_interrupted)
 			l->interrupted_ns = clock_now_ns();
 		else if (clock_now_ns() - l->interrupted_ns > SECOND_SIGNAL_NS)
-			return error_set(err, EINTR, "interrupted again while waiting for the last data");
+			return error_set(err, EINTR,
+					 "interrupted again while waiting for the last data");
 		l->was_interrupted = true;
 		live_stop(l);
 	}
@@ -104,7 +106,8 @@ static int take_response(struct live *l, const struct message *m, struct error *
 	case RESPONSE_NAK:
 		return link_refusal(&l->link, m, err);
 	default:
-		return error_set(err, EPROTO, "%s broke the protocol: it sent response %u in a capture",
+		return error_set(err, EPROTO,
+				 "%s broke the protocol: it sent response %u in a capture",
 				 l->link.name, m->code);
 	}
 }
@@ -160,12 +163,14 @@ static uint64_t next_ping_ns(const struct live *l)
 static int keep_time(struct live *l, struct error *err)
 {
 	uint64_t now_ns = clock_now_ns();
-	if (child_poll(&l->command) || now_ns >= l->stop_at_ns || (l->gate && l->gate->reached_limit))
+	if (child_poll(&l->command) || now_ns >= l->stop_at_ns ||
+	    (l->gate && l->gate->reached_limit))
 		live_stop(l);
 	if (now_ns < next_ping_ns(l))
 		return 0;
 	if (l->pinged_ns > l->heard_ns && now_ns - l->heard_ns >= l->link.timeout_ns)
-		return error_set(err, ETIMEDOUT, "%s has been silent for %s; --timeout sets the limit",
+		return error_set(err, ETIMEDOUT,
+				 "%s has been silent for %s; --timeout sets the limit",
 				 l->link.name, number_duration(l->link.timeout_ns).text);
 	l->pinged_ns = now_ns;
 	return link_send(&l->link, COMMAND_PING, NULL, 0, err);
@@ -273,7 +278,8 @@ int live_status(const struct live *l)
 {
 	const struct command_result *result = &l->command.result;
 	if (result->status && !l->was_interrupted)
-		log_warn(&l->cli->log, "%s exited with status %d", l->command.program, result->status);
+		log_warn(&l->cli->log, "%s exited with status %d", l->command.program,
+			 result->status);
 	if (stream_info(l->stream)->state == STREAM_CUT_SHORT)
 		return STATUS_FAILED;
 	return verdict_status(l->stream, l->cli);

@@ -44,7 +44,8 @@ int saver_begin(struct folder_writer *w, struct link *link, const struct buffer 
 	if (rc < 0 || link->handshake.extension)
 		return rc;
 
-	/* A plain capture has no end mark in a folder, so a reader could not tell it from a part. */
+	/* A plain capture has no end mark in a folder, so a reader could not tell it from a part.
+	 */
 	struct extension_writer own = { 0 };
 	extension_write_fact(&own, FACT_PLAIN_DAEMON, "yes");
 	return add_own_frame(w, &own, err);

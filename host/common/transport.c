@@ -62,7 +62,8 @@ static int open_tcp(struct transport *t, struct address *a, const struct cli *cl
 	int code = getaddrinfo(a->host, a->port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM },
 			       &found);
 	if (code)
-		return error_set(err, EHOSTUNREACH, "cannot find %s: %s", a->host, gai_strerror(code));
+		return error_set(err, EHOSTUNREACH, "cannot find %s: %s", a->host,
+				 gai_strerror(code));
 
 	int fd = -EHOSTUNREACH;
 	for (const struct addrinfo *to = found; to && fd < 0; to = to->ai_next)
@@ -96,7 +97,8 @@ static int spawn_shielded(struct transport *t, const char *const *argv,
 						     : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
 	if (is_ssh)
 		sigaction(SIGINT, &(struct sigaction){ .sa_handler = SIG_IGN }, &before);
-	int code = posix_spawnp(&t->helper, argv[0], actions, &attributes, (char *const *)argv, environ);
+	int code = posix_spawnp(&t->helper, argv[0], actions, &attributes, (char *const *)argv,
+				environ);
 	if (is_ssh)
 		sigaction(SIGINT, &before, NULL);
 	posix_spawnattr_destroy(&attributes);
@@ -214,12 +216,14 @@ int transport_open(struct transport *t, const struct cli *cli, struct error *err
 
 void transport_close(struct transport *t)
 {
-	/* A forked child may hold the descriptor too, so closing alone would not tell the daemon. */
+	/* A forked child may hold the descriptor too, so closing alone would not tell the daemon.
+	 */
 	if (t->fd >= 0)
 		shutdown(t->fd, SHUT_RDWR);
 	file_close(&t->fd);
 	if (t->helper)
-		child_reap(t->helper, t->kind == TRANSPORT_SSH ? SSH_PATIENCE_NS : DAEMON_PATIENCE_NS);
+		child_reap(t->helper,
+			   t->kind == TRANSPORT_SSH ? SSH_PATIENCE_NS : DAEMON_PATIENCE_NS);
 	t->helper = 0;
 	file_close(&t->log_fd);
 }
@@ -238,7 +242,8 @@ void transport_explain(const struct transport *t, struct error *err)
 
 	const char *separator = ": ";
 	char *rest;
-	for (char *line = strtok_r(tail, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
+	for (char *line = strtok_r(tail, "\r\n", &rest); line;
+	     line = strtok_r(NULL, "\r\n", &rest)) {
 		error_append(err, "%s%s", separator, line);
 		separator = "; ";
 	}

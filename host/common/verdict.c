@@ -16,7 +16,7 @@ static const struct problem problems[LOSSES_KINDS] = {
 	[0] = { "unknown", "problems that this version of gavial does not know",
 		"A newer gavial will explain them." },
 	[NOTICE_LOST_EVENTS] = { "lost_events", "events lost",
-				 "The kernel's buffers overflowed, so totals are too low." },
+				 "A buffer overflowed, so totals may be too low." },
 	[NOTICE_LOST_SCHEDULER] = { "lost_scheduler", "scheduler or sampling records lost",
 				    "Counter totals are not affected." },
 	[NOTICE_LOST_STACKS] = { "lost_stacks", "records with call stacks lost",
@@ -52,7 +52,8 @@ static void add_brief(struct buffer *out, const struct losses *l, size_t kind)
 {
 	uint64_t amount = amount_of(l, kind);
 	if (kind == NOTICE_COARSENED)
-		buffer_printf(out, "bins widened to %s", number_duration(amount).text);
+		buffer_printf(out, "bins widened to %s",
+			      amount ? number_duration(amount).text : "a whole stall");
 	else
 		buffer_printf(out, "%s %s",
 			      amount ? number_u64(amount).text : "an unknown number of",

@@ -72,6 +72,19 @@ static void on_route(void *context, uint32_t key, uint32_t series)
 		outlet_out_of_memory(d->outlet);
 }
 
+/* With --forward-raw, what the daemon drops may be the very records that are counted here. */
+static void on_notice(void *context, const struct notice *notice)
+{
+	struct decoder *d = context;
+	struct notice seen = *notice;
+	if (seen.kind == NOTICE_RAW_DROPPED &&
+	    (d->perf.evaluator.is_running || d->ftrace.evaluator.is_running)) {
+		seen.kind = NOTICE_LOST_EVENTS;
+		seen.text = "the daemon dropped raw records of any kind while the host fell behind";
+	}
+	outlet_notice(d->outlet, &seen);
+}
+
 static void on_progress(void *context, uint64_t time_ns)
 {
 	decoder_advance(context, time_ns);
@@ -93,7 +106,7 @@ void decoder_read_extension(struct decoder *d, struct cursor *frame)
 		.sample = inlet_sample,
 		.timing = inlet_timing,
 		.hit = inlet_hit,
-		.notice = inlet_notice,
+		.notice = on_notice,
 		.progress = on_progress,
 		.end = on_end,
 	};

@@ -1,0 +1,38 @@
+/* rows.h: the series of a capture, gathered under their counters in the order of a report. */
+#pragma once
+
+#include "host/common/totals.h"
+#include "support/array.h"
+
+struct counter_rows {
+	const struct counter *counter;
+	/* Its main series come first, and then its parts. */
+	const struct stream_series *const *series;
+	size_t series_count;
+	size_t main_count;
+};
+
+struct rows {
+	const struct stream *stream;
+	const struct totals *totals;
+	ARRAY(struct counter_rows) counters; /* by name */
+	ARRAY(const struct stream_series *) series;
+};
+
+/* With patterns, only the counters that match one of them, as globs in any letter case. */
+int rows_gather(struct rows *r, const struct stream *stream, const struct totals *totals,
+		char *const *patterns, size_t pattern_count, struct error *err);
+void rows_free(struct rows *r);
+
+/* Whether the counter has main series, and they add up: amounts, or the nanoseconds of spans. */
+bool rows_add_up(const struct counter_rows *c);
+
+/* The sum of those, for one CPU or NO_CPU. */
+struct wide rows_sum(const struct rows *r, const struct counter_rows *c, uint32_t cpu);
+
+/* Not finite for a capture of no length. */
+double rows_rate(const struct rows *r, struct wide sum);
+
+/* A series' threads, the largest first. The caller frees the result, which may be NULL. */
+struct thread_total *rows_threads(const struct rows *r, const struct stream_series *s,
+				  size_t *count);
