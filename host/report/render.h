@@ -6,7 +6,7 @@
 
 #include "host/report/rows.h"
 
-/* The heading and the tables, each followed by an empty line. */
+/* The heading and the tables, which each start with an empty line. */
 void render_text(FILE *out, const struct rows *r, uint64_t threads_shown);
 
 /* The "counters" object of docs/gavial.md. */

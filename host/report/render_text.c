@@ -21,8 +21,8 @@ struct page {
 
 static void print_table(FILE *out, struct table *table)
 {
-	table_print(table, out);
 	fputc('\n', out);
+	table_print(table, out);
 }
 
 static void print_heading(FILE *out, const struct stream_info *info)
@@ -50,7 +50,7 @@ static void print_heading(FILE *out, const struct stream_info *info)
 			   info->resolution_ns ? number_duration(info->resolution_ns).text
 					       : "every hit");
 	}
-	print_table(out, &t);
+	table_print(&t, out);
 }
 
 /* Multiplier and units describe a counter's main series; its parts are plain counts. */
