@@ -1,12 +1,13 @@
 """XML as people write it, and XML that is meant to do harm."""
 
 import itertools
+import os
 import socket
 import xml.etree.ElementTree as ET
 
 import pytest
 
-from harness import BUILD, SOURCE, outside_samples
+from harness import SOURCE, outside_samples
 from harness.wire import Command, Response
 
 FIXTURES = SOURCE / "tests/fixtures/events"
@@ -100,7 +101,7 @@ EXCESSES = {
 
 def run_capped(gatord, *args, status):
     """With 20 s of CPU and 256 MiB of data. A sanitizer's own mappings rule the second out."""
-    sanitized = "GAVIAL_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+    sanitized = os.environ.get("GAVIAL_SANITIZE")
     limits = "ulimit -t 20" + ("" if sanitized else f"; ulimit -d {256 * 1024}")
     run = gatord.machine.run("sh", "-ec", f'{limits}; exec "$@"', "sh", gatord.path, *args,
                              status=status)
