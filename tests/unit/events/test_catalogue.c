@@ -212,7 +212,7 @@ static void faults_name_their_cause(void **state)
 	const struct catalogue_entry *entry = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		char text[128];
-		text_format(text, sizeof(text), "<event counter=%s />", cases[i][0]);
+		text_format(text, sizeof(text), "<category><event counter=%s /></category>", cases[i][0]);
 		add(*state, ORIGIN_APPENDED, text);
 		entry = catalogue_next_entry(*state, entry);
 		assert_non_null(entry->counter.fault);
