@@ -16,6 +16,7 @@
 #define FOLDER_EVENTS "events.xml"
 #define FOLDER_SESSION "session.xml"
 #define FOLDER_LOG "gator-log.txt"
+#define FOLDER_PAGE "gavial-timeline.html" /* made by `gavial view` */
 
 /* Before each frame of the data file: a u32le length. */
 #define FOLDER_DATA_PREFIX_BYTES 4

@@ -27,7 +27,7 @@
 /* What is deleted of an earlier capture. captured.xml is first: without it nothing is read. */
 static const char *const capture_files[] = {
 	FOLDER_CAPTURED, FOLDER_SIDE,	 FOLDER_DATA, FOLDER_COUNTERS,
-	FOLDER_EVENTS,	 FOLDER_SESSION, FOLDER_LOG,
+	FOLDER_EVENTS,	 FOLDER_SESSION, FOLDER_LOG,  FOLDER_PAGE,
 };
 
 struct output {

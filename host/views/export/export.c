@@ -1,0 +1,223 @@
+#include "host/views/export/export.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "host/common/number.h"
+#include "host/common/terminal.h"
+#include "host/common/verdict.h"
+#include "host/views/commands.h"
+#include "host/views/export/output.h"
+#include "support/clock.h"
+#include "support/text.h"
+
+static const struct export_format *const formats[] = {
+	&export_html,
+	&export_perfetto,
+	&export_csv,
+	&export_json,
+};
+
+static int take_format(struct export_request *request, const char *name, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcasecmp(name, formats[i]->name)) {
+			request->format = formats[i];
+			return 0;
+		}
+	}
+	return error_set(err, EINVAL, "no format \"%s\"; there are html, perfetto, csv and json",
+			 name);
+}
+
+static const struct export_format *format_of_file(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		const char *const *suffixes = formats[i]->suffixes;
+		for (size_t j = 0; j < ARRAY_SIZE(formats[i]->suffixes) && suffixes[j]; j++)
+			if (text_ends_with(path, suffixes[j]))
+				return formats[i];
+	}
+	return NULL;
+}
+
+static int take_time(const char *text, uint64_t *ns, struct error *err)
+{
+	if (clock_parse_duration(text, NS_PER_S, ns))
+		return 0;
+	return error_set(err, EINVAL, "\"%s\" is not a time such as 250ms, 1.5s or 2m", text);
+}
+
+int export_take_option(void *context, int key, const char *argument, struct error *err)
+{
+	struct export_request *request = context;
+	switch (key) {
+	case 'o':
+		request->output = argument;
+		return 0;
+	case 'C':
+		return choice_add(&request->choice, argument, err);
+	case OPTION_FORMAT:
+		return take_format(request, argument, err);
+	case OPTION_FROM:
+		return take_time(argument, &request->choice.from_ns, err);
+	case OPTION_TO:
+		return take_time(argument, &request->choice.to_ns, err);
+	default:
+		return take_time(argument, &request->choice.bin_ns, err);
+	}
+}
+
+int export_prepare(struct export_request *request, struct cli *cli, const struct cli_spec *spec,
+		   int argc, char **argv)
+{
+	*request = (struct export_request){ .choice.to_ns = CHOICE_NO_END };
+	int status = cli_parse(cli, spec, request, argc, argv);
+	if (status != STATUS_CONTINUE)
+		return status;
+	if (cli->operand_count != 1)
+		return cli_usage_error(cli, "name one capture folder");
+	if (request->choice.to_ns <= request->choice.from_ns)
+		return cli_usage_error(cli, "--to must be later than --from");
+
+	struct error err;
+	if (stream_open_folder(&request->stream, cli->operands[0], &err) < 0)
+		return cli_fail(cli, &err);
+	return STATUS_CONTINUE;
+}
+
+void export_request_free(struct export_request *request)
+{
+	stream_close(request->stream);
+	choice_free(&request->choice);
+}
+
+/* Unlike stream_run(), this stops at the first failed write, and keeps off its own output. */
+static int read_capture(struct stream *stream, const struct output *output, struct error *err)
+{
+	const struct stream_info *info = stream_info(stream);
+	bool shows_progress = !isatty(fileno(output->file));
+	struct status_line line = { 0 };
+	int rc;
+	while ((rc = stream_step(stream, err)) > 0 && (rc = output_check(output, err)) == 0)
+		if (shows_progress && info->bytes_total && status_line_is_due(&line))
+			status_line_show(&line, "Exporting: %.0f%% of %s",
+					 100 * (double)info->bytes_read / (double)info->bytes_total,
+					 number_bytes(info->bytes_total).text);
+	status_line_clear(&line);
+	return rc;
+}
+
+static int convert(const struct export_request *request, const struct output *output,
+		   struct error *err)
+{
+	const struct export_format *format = request->format;
+	const struct export_job job = { output->file, request->stream, &request->choice };
+	void *writer = format->open(&job);
+	if (!writer)
+		return error_no_memory(err);
+
+	struct choice choice = request->choice;
+	if (format->bins_itself)
+		choice.bin_ns = 0;
+	if (format->task_switch)
+		stream_watch_switches(job.stream, format->task_switch, writer);
+	/* A raw capture is evaluated here, so it has whatever resolution is asked of it. */
+	if (request->choice.bin_ns % NS_PER_MS ||
+	    (format->wants_single_spans && !request->choice.bin_ns))
+		stream_set_raw_resolution(job.stream, 0);
+
+	struct rows *rows = NULL;
+	int rc = rows_open(&rows, job.stream, &choice,
+			   (struct row_sink){ format->row, format->notice, writer }, err);
+	if (rc == 0)
+		rc = read_capture(job.stream, output, err);
+	if (rc == 0)
+		rc = rows_finish(rows, err);
+	if (rc == 0)
+		rc = format->finish(writer, err);
+	rows_close(rows);
+	format->close(writer);
+	return rc;
+}
+
+static void warn_about_choice(const struct export_request *request, const struct cli *cli)
+{
+	const struct stream_info *info = stream_info(request->stream);
+	const struct choice *choice = &request->choice;
+	if (choice->from_ns > info->duration_ns)
+		log_warn(&cli->log, "--from is past the capture's end at %s",
+			 number_duration(info->duration_ns).text);
+	if (choice->bin_ns && info->has_resolution && info->resolution_ns &&
+	    choice->bin_ns % info->resolution_ns)
+		log_warn(&cli->log,
+			 "--bin is not a multiple of the recorded %s, so the bins fill unevenly",
+			 number_duration(info->resolution_ns).text);
+}
+
+int export_run(const struct export_request *request, const struct cli *cli)
+{
+	struct error err;
+	struct output output;
+	if (choice_check(&request->choice, request->stream, &err) < 0 ||
+	    output_open(&output, request->output, &err) < 0)
+		return cli_fail(cli, &err);
+
+	int rc = 0;
+	if (!request->format->for_terminals && isatty(fileno(output.file)))
+		rc = error_set(&err, EINVAL, "%s output is not for a terminal; add -o FILE",
+			       request->format->name);
+	if (rc == 0)
+		rc = convert(request, &output, &err);
+	rc = output_close(&output, rc, &err);
+	/* A reader such as head(1) has had enough. */
+	if (rc == -EPIPE)
+		return STATUS_OK;
+	if (rc < 0)
+		return cli_fail(cli, &err);
+
+	warn_about_choice(request, cli);
+	verdict_warn(request->stream);
+	return verdict_status(request->stream, cli);
+}
+
+static int choose_format(struct export_request *request, const struct cli *cli)
+{
+	if (!request->format && request->output)
+		request->format = format_of_file(request->output);
+	if (request->format)
+		return STATUS_CONTINUE;
+	return cli_usage_error(cli, "choose --format html, perfetto, csv or json");
+}
+
+int command_export(int argc, char **argv)
+{
+	static const struct cli_option options[] = {
+		{ OPTION_FORMAT, "format", "FORMAT",
+		  "html, perfetto, csv or json (default: by the name given to -o)" },
+		{ 'o', "output", "FILE", "write here (default: standard output)" },
+		EXPORT_CHOICE_OPTIONS,
+	};
+	static const struct cli_spec spec = {
+		.usage = "[options] FOLDER",
+		.purpose = "Convert a capture to a timeline page, a Perfetto trace, CSV or JSON "
+			   "lines.",
+		.examples = "gavial export x.apc -o x.html\n"
+			    "gavial export x.apc -o x.pftrace --from 2s --to 3s\n"
+			    "gavial export x.apc --format csv --bin 1s -C 'ftrace_softirq_*'\n",
+		.shared = CLI_STRICT | CLI_OPERANDS,
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.take = export_take_option,
+	};
+	struct cli cli;
+	struct export_request request;
+	int status = export_prepare(&request, &cli, &spec, argc, argv);
+	if (status == STATUS_CONTINUE)
+		status = choose_format(&request, &cli);
+	if (status == STATUS_CONTINUE)
+		status = export_run(&request, &cli);
+	export_request_free(&request);
+	return status;
+}

@@ -1,0 +1,52 @@
+#include "host/views/export/output.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/text.h"
+
+int output_open(struct output *o, const char *path, struct error *err)
+{
+	*o = (struct output){ .file = stdout, .name = "standard output" };
+	if (!path || !strcmp(path, "-"))
+		return 0;
+	o->name = path;
+
+	/* Renaming over a device, a pipe or a link would replace it instead of writing to it. */
+	struct stat old;
+	bool exists = lstat(path, &old) == 0;
+	if (exists && !S_ISREG(old.st_mode)) {
+		o->file = fopen(path, "we");
+	} else {
+		if (!text_format(o->partial, sizeof(o->partial), "%s.part-%d", path, (int)getpid()))
+			return error_errno(err, ENAMETOOLONG, "cannot write %s", path);
+		o->file = fopen(o->partial, "wxe");
+		if (o->file && exists)
+			(void)fchmod(fileno(o->file), old.st_mode & 0777);
+	}
+	return o->file ? 0 : error_errno(err, errno, "cannot write %s", path);
+}
+
+int output_check(const struct output *o, struct error *err)
+{
+	int code = errno ? errno : EIO;
+	return ferror(o->file) ? error_errno(err, code, "cannot write %s", o->name) : 0;
+}
+
+int output_close(struct output *o, int rc, struct error *err)
+{
+	fflush(o->file);
+	if (rc == 0)
+		rc = output_check(o, err);
+	if (o->file != stdout && fclose(o->file) != 0 && rc == 0)
+		rc = error_errno(err, errno, "cannot write %s", o->name);
+	if (!o->partial[0])
+		return rc;
+
+	if (rc == 0 && rename(o->partial, o->name) < 0)
+		rc = error_errno(err, errno, "cannot write %s", o->name);
+	if (rc < 0)
+		unlink(o->partial);
+	return rc;
+}

@@ -1,0 +1,22 @@
+/* output.h: where an export goes. A file that exists is replaced only by a finished export. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "support/error.h"
+
+struct output {
+	FILE *file;
+	const char *name;	/* for messages */
+	char partial[PATH_MAX]; /* what is being written, if that is to be renamed to `name` */
+};
+
+/* path is NULL or "-" for standard output, and is borrowed. */
+int output_open(struct output *o, const char *path, struct error *err);
+
+/* Fails if any write has. Call it right after writing, while errno still tells why. */
+int output_check(const struct output *o, struct error *err);
+
+/* Keeps what was written if rc, the export's result, is 0. Returns the final result. */
+int output_close(struct output *o, int rc, struct error *err);

@@ -1,0 +1,408 @@
+#include "host/views/export/rows.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/map.h"
+#include "support/text.h"
+
+/* Past this many open bins all are written, and a bin may then come out in two rows. */
+#define LIMIT_HELD_ROWS 400000
+
+/* Rows that wait, found by time, series, CPU and thread. */
+struct held {
+	ARRAY(struct row) rows;
+	struct map index;
+};
+
+struct rows {
+	struct stream *stream;
+	const struct choice *choice;
+	struct row_sink sink;
+	ARRAY(const struct stream_series *) series; /* NULL where not chosen */
+
+	struct held bins;
+	uint64_t first_bin_ns; /* the earliest of them */
+	struct held levels;    /* the last of each before the range, which hold into it */
+	bool out_of_memory;
+};
+
+int choice_add(struct choice *c, const char *list, struct error *err)
+{
+	for (const char *next = list; *next; next += *next == ',') {
+		size_t length = strcspn(next, ",");
+		char *pattern = strndup(next, length);
+		next += length;
+		if (!pattern || !array_push(&c->patterns, pattern)) {
+			free(pattern);
+			return error_no_memory(err);
+		}
+	}
+	return c->patterns.count ? 0 : error_set(err, EINVAL, "the list of counters is empty");
+}
+
+void choice_free(struct choice *c)
+{
+	for (size_t i = 0; i < c->patterns.count; i++)
+		free(c->patterns.items[i]);
+	free(c->patterns.items);
+}
+
+bool series_is_polled_delta(const struct stream_series *series)
+{
+	return series->series.kind == SERIES_AMOUNT && series->counter->class == COUNTER_DELTA &&
+	       series->counter->source != COUNTER_TRACE;
+}
+
+bool series_is_scaled(const struct stream_series *series)
+{
+	return series->series.kind != SERIES_TIMING && !series->series.part[0];
+}
+
+bool series_is_per_cpu(const struct stream_series *series)
+{
+	return series->has_cpus &&
+	       (series->series.kind != SERIES_LEVEL || series->counter->per_cpu);
+}
+
+/* In a pattern, brackets hold a group as in a label; only * and ? are special. */
+static bool matches(const char *pattern, size_t length, const char *text)
+{
+	struct buffer glob = { 0 };
+	for (size_t i = 0; i < length; i++) {
+		if (strchr("[]\\", pattern[i]))
+			buffer_add_byte(&glob, '\\');
+		buffer_add_byte(&glob, (uint8_t)pattern[i]);
+	}
+	bool found = fnmatch(buffer_text(&glob), text, FNM_CASEFOLD) == 0;
+	buffer_free(&glob);
+	return found;
+}
+
+static bool is_chosen(const struct choice *c, const struct stream_series *series)
+{
+	for (size_t i = 0; i < c->patterns.count; i++) {
+		const char *pattern = c->patterns.items[i];
+		if (matches(pattern, strlen(pattern), series->counter->id) ||
+		    matches(pattern, strlen(pattern), series->label))
+			return true;
+	}
+	return !c->patterns.count;
+}
+
+static int check_pattern(const struct stream *stream, const char *pattern, struct error *err)
+{
+	struct suggestion suggestion = { .word = pattern };
+	for (size_t i = 0; i < stream_counter_count(stream); i++) {
+		const char *id = stream_counter(stream, i)->id;
+		if (matches(pattern, strlen(pattern), id) ||
+		    matches(pattern, strcspn(pattern, "[."), id))
+			return 0;
+		suggestion_offer(&suggestion, id);
+	}
+	int rc = error_set(err, ENOENT, "%s has no counter \"%s\"; ", stream_info(stream)->source,
+			   pattern);
+	if (suggestion.best[0])
+		error_append(err, "did you mean %s?", suggestion.best);
+	else
+		error_append(err, "gavial report lists what it has");
+	return rc;
+}
+
+int choice_check(const struct choice *c, const struct stream *stream, struct error *err)
+{
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < c->patterns.count; i++)
+		rc = check_pattern(stream, c->patterns.items[i], err);
+	return rc;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	if (a->series != b->series)
+		return a->series->series.id < b->series->series.id ? -1 : 1;
+	if (a->cpu != b->cpu)
+		return a->cpu < b->cpu ? -1 : 1;
+	return (a->tid > b->tid) - (a->tid < b->tid);
+}
+
+/* The held row with this one's identity, or NULL; *key is then free to store it under. */
+static struct row *find_held(const struct held *h, const struct row *row, uint64_t *key)
+{
+	const uint64_t parts[] = { row->time_ns, (uint64_t)row->series->series.id << 32 | row->cpu,
+				   (uint32_t)row->tid };
+	for (*key = map_hash(parts, sizeof(parts));; ++*key) {
+		const uint64_t *index = map_find(&h->index, *key);
+		if (!index)
+			return NULL;
+		if (!compare_rows(&h->rows.items[*index], row))
+			return &h->rows.items[*index];
+	}
+}
+
+/* Returns the row to merge this one into, or NULL having kept it as a new one. */
+static struct row *hold(struct rows *r, struct held *h, const struct row *row)
+{
+	uint64_t key;
+	struct row *found = find_held(h, row, &key);
+	if (!found && (!array_push(&h->rows, *row) || !map_put(&h->index, key, h->rows.count - 1)))
+		r->out_of_memory = true;
+	return found;
+}
+
+/* Writes the bins that start before time_ns, in order. */
+static void write_bins(struct rows *r, uint64_t time_ns)
+{
+	struct held *h = &r->bins;
+	size_t count = h->rows.count;
+	if (!count || r->first_bin_ns >= time_ns)
+		return;
+
+	qsort(h->rows.items, count, sizeof(struct row), compare_rows);
+	size_t written = 0;
+	while (written < count && h->rows.items[written].time_ns < time_ns)
+		r->sink.row(r->sink.context, &h->rows.items[written++]);
+
+	map_clear(&h->index);
+	h->rows.count = 0;
+	for (size_t i = written; i < count; i++) {
+		struct row kept = h->rows.items[i];
+		hold(r, h, &kept);
+	}
+	r->first_bin_ns = h->rows.count ? h->rows.items[0].time_ns : UINT64_MAX;
+}
+
+static void merge(struct row *into, const struct row *row)
+{
+	if (row->series->series.kind == SERIES_LEVEL)
+		into->value = row->value;
+	else
+		wide_add(&into->value, row->value);
+	into->count += row->count;
+	if (wide_less(row->min, into->min))
+		into->min = row->min;
+	if (wide_less(into->max, row->max))
+		into->max = row->max;
+}
+
+static void pass_on(struct rows *r, struct row *row)
+{
+	const struct choice *c = r->choice;
+	if (!c->bin_ns) {
+		r->sink.row(r->sink.context, row);
+		return;
+	}
+
+	row->place_ns -= (row->place_ns - c->from_ns) % c->bin_ns;
+	row->time_ns = row->place_ns;
+	row->from_cpu = NO_CPU;
+	row->durations = NULL;
+	struct row *bin = hold(r, &r->bins, row);
+	if (bin)
+		merge(bin, row);
+	if (row->time_ns < r->first_bin_ns)
+		r->first_bin_ns = row->time_ns;
+	if (r->bins.rows.count >= LIMIT_HELD_ROWS)
+		write_bins(r, UINT64_MAX);
+}
+
+static void keep_level(struct rows *r, struct row *row)
+{
+	row->time_ns = row->place_ns = r->choice->from_ns;
+	row->tid = 0;
+	struct row *earlier = hold(r, &r->levels, row);
+	if (earlier)
+		*earlier = *row;
+}
+
+static void release_level(struct rows *r, struct row *kept)
+{
+	if (!kept || !kept->count)
+		return;
+	struct row row = *kept;
+	kept->count = 0;
+	pass_on(r, &row);
+}
+
+/* A level that changes inside the range first gets its starting value, if it needs one. */
+static void release_level_before(struct rows *r, const struct row *row)
+{
+	struct row identity = *row;
+	identity.time_ns = r->choice->from_ns;
+	identity.tid = 0;
+
+	uint64_t key;
+	struct row *kept = find_held(&r->levels, &identity, &key);
+	if (kept && row->time_ns == identity.time_ns)
+		kept->count = 0;
+	release_level(r, kept);
+}
+
+static void release_levels(struct rows *r)
+{
+	for (size_t i = 0; i < r->levels.rows.count; i++)
+		release_level(r, &r->levels.rows.items[i]);
+	r->levels.rows.count = 0;
+	map_clear(&r->levels.index);
+}
+
+static void take(struct rows *r, struct row *row)
+{
+	const struct stream_series *series = row->series;
+	bool is_level = series->series.kind == SERIES_LEVEL;
+	bool is_delta = series->series.kind == SERIES_AMOUNT && !series->series.part[0] &&
+			series->counter->class == COUNTER_DELTA;
+	row->place_ns = row->time_ns - (is_delta && row->time_ns);
+	if (!series_is_per_cpu(series))
+		row->cpu = 0;
+
+	if (row->place_ns < r->choice->from_ns) {
+		if (is_level)
+			keep_level(r, row);
+	} else if (row->place_ns < r->choice->to_ns) {
+		if (is_level && r->levels.rows.count)
+			release_level_before(r, row);
+		pass_on(r, row);
+	}
+}
+
+static void on_series(void *context, const struct series *announced)
+{
+	struct rows *r = context;
+	const struct stream_series *series = stream_series(r->stream, announced->id);
+	if (!r->out_of_memory &&
+	    !array_push(&r->series, is_chosen(r->choice, series) ? series : NULL))
+		r->out_of_memory = true;
+}
+
+/* Starts a row, or is false if its series is not wanted. */
+static bool begin_row(const struct rows *r, struct row *row, uint32_t series, uint64_t time_ns,
+		      uint32_t cpu, int32_t tid)
+{
+	if (r->out_of_memory || !r->series.items[series])
+		return false;
+	*row = (struct row){
+		.time_ns = time_ns,
+		.series = r->series.items[series],
+		.cpu = cpu,
+		.tid = tid,
+		.count = 1,
+		.from_cpu = NO_CPU,
+	};
+	return true;
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct row row;
+	if (!begin_row(context, &row, sample->series, sample->time_ns, sample->cpu, sample->tid))
+		return;
+	row.value = row.min = row.max = wide_from(sample->value, row.series->series.is_unsigned);
+	take(context, &row);
+}
+
+static void on_timing(void *context, const struct timing *timing)
+{
+	struct row row;
+	if (!begin_row(context, &row, timing->series, timing->time_ns, timing->cpu, timing->tid))
+		return;
+	row.durations = timing->durations;
+	row.from_cpu = timing->from_cpu;
+	row.count = row.durations->count;
+	row.value = wide_from_u64(row.durations->sum_ns);
+	row.min = wide_from_u64(row.durations->min_ns);
+	row.max = wide_from_u64(row.durations->max_ns);
+	take(context, &row);
+}
+
+static void on_hit(void *context, const struct hit *hit)
+{
+	struct row row;
+	if (!begin_row(context, &row, hit->series, hit->time_ns, hit->cpu, hit->tid))
+		return;
+	row.value = row.min = row.max = wide_from_u64(1);
+	take(context, &row);
+}
+
+static void on_notice(void *context, const struct notice *notice)
+{
+	const struct rows *r = context;
+	const struct choice *c = r->choice;
+	struct notice part = *notice;
+	if (part.to_ns < part.from_ns)
+		part.to_ns = part.from_ns;
+	if (!r->sink.notice || part.to_ns < c->from_ns || part.from_ns >= c->to_ns)
+		return;
+	if (part.from_ns < c->from_ns)
+		part.from_ns = c->from_ns;
+	if (part.to_ns > c->to_ns)
+		part.to_ns = c->to_ns;
+	r->sink.notice(r->sink.context, &part);
+}
+
+static void on_progress(void *context, uint64_t time_ns)
+{
+	struct rows *r = context;
+	const struct choice *c = r->choice;
+	/* In other daemons' captures values can come late, so their bins stay open. */
+	if (!stream_info(r->stream)->extended || time_ns <= c->from_ns)
+		return;
+	release_levels(r);
+	/* A bin is complete once the deltas stamped at its end are past too. */
+	if (c->bin_ns && time_ns > c->bin_ns)
+		write_bins(r, time_ns - c->bin_ns);
+}
+
+int rows_open(struct rows **out, struct stream *stream, const struct choice *choice,
+	      struct row_sink sink, struct error *err)
+{
+	static const struct sink_ops ops = {
+		.series = on_series,
+		.sample = on_sample,
+		.timing = on_timing,
+		.hit = on_hit,
+		.notice = on_notice,
+		.progress = on_progress,
+	};
+	struct rows *r = malloc(sizeof(*r));
+	if (!r)
+		return error_no_memory(err);
+	*r = (struct rows){
+		.stream = stream,
+		.choice = choice,
+		.sink = sink,
+		.first_bin_ns = UINT64_MAX,
+	};
+
+	int rc = stream_add_sink(stream, (struct sink){ &ops, r }, err);
+	if (rc < 0) {
+		rows_close(r);
+		return rc;
+	}
+	*out = r;
+	return 0;
+}
+
+int rows_finish(struct rows *r, struct error *err)
+{
+	if (r->choice->from_ns < stream_info(r->stream)->duration_ns)
+		release_levels(r);
+	write_bins(r, UINT64_MAX);
+	return r->out_of_memory ? error_no_memory(err) : 0;
+}
+
+void rows_close(struct rows *r)
+{
+	if (!r)
+		return;
+	free(r->series.items);
+	free(r->bins.rows.items);
+	map_free(&r->bins.index);
+	free(r->levels.rows.items);
+	map_free(&r->levels.index);
+	free(r);
+}

@@ -1,0 +1,187 @@
+#include "host/views/top/board.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/views/export/rows.h"
+#include "support/clock.h"
+#include "support/text.h"
+
+static bool is_timing(const struct board_row *row)
+{
+	return row->series->series.kind == SERIES_TIMING;
+}
+
+static bool is_level(const struct board_row *row)
+{
+	return row->series->series.kind == SERIES_LEVEL;
+}
+
+static bool is_latency(const struct board_row *row)
+{
+	return is_timing(row) && row->series->counter->measure == MEASURE_LATENCY;
+}
+
+static double scaled(const struct board_row *row, struct wide value)
+{
+	return wide_to_double(value) *
+	       (series_is_scaled(row->series) ? row->series->counter->multiplier : 1);
+}
+
+static double reading(const struct board_row *row, const struct total *total, double seconds)
+{
+	if (is_level(row))
+		return total->has_level ? scaled(row, total->last) : NAN;
+	if (is_latency(row))
+		return total->count ? scaled(row, total->sum) / (double)total->count : NAN;
+	return scaled(row, total->sum) / seconds;
+}
+
+static void update_cpus(struct board *b, struct board_row *row, double seconds)
+{
+	unsigned cpu_count = stream_info(b->stream)->cpu_count;
+	if (!row->per_cpu)
+		row->per_cpu = calloc(cpu_count, sizeof(*row->per_cpu));
+	if (!row->per_cpu) {
+		b->out_of_memory = true;
+		return;
+	}
+
+	double sum = 0;
+	unsigned known = 0;
+	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
+		double value =
+			reading(row, totals_of(b->totals, row->series->series.id, cpu), seconds);
+		row->per_cpu[cpu] = value;
+		if (!isnan(value)) {
+			sum += value;
+			known++;
+		}
+	}
+	if (is_level(row) && known)
+		row->now = sum / known;
+}
+
+static void update_row(struct board *b, struct board_row *row, double seconds)
+{
+	const struct total *total = totals_of(b->totals, row->series->series.id, NO_CPU);
+	row->is_active |=
+		total->has_level || !wide_is_zero(total->sum) || (is_timing(row) && total->count);
+	wide_add(&row->sum, total->sum);
+	row->now = reading(row, total, seconds);
+	row->spans_per_second = (double)total->count / seconds;
+	row->longest_ns = total->durations ? total->durations->max_ns : 0;
+	if (row->is_active && series_is_per_cpu(row->series))
+		update_cpus(b, row, seconds);
+
+	memmove(row->history, row->history + 1, sizeof(row->history) - sizeof(row->history[0]));
+	row->history[BOARD_HISTORY - 1] = row->now;
+}
+
+static void on_progress(void *context, uint64_t time_ns)
+{
+	struct board *b = context;
+	/* Counted from the start, so that intervals which end a little late do not drift. */
+	if (b->is_paused || time_ns / b->interval_ns == b->shown_ns / b->interval_ns)
+		return;
+
+	double seconds = (double)(time_ns - b->shown_ns) / NS_PER_S;
+	for (size_t i = 0; i < b->rows.count; i++)
+		update_row(b, &b->rows.items[i], seconds);
+	totals_reset(b->totals);
+	b->shown_ns = time_ns;
+	b->intervals++;
+}
+
+static void on_series(void *context, const struct series *series)
+{
+	struct board *b = context;
+	/* A row for each pair of CPUs would bury the rest, and a log only repeats its counter. */
+	if (text_starts_with(series->part, PART_TO_PREFIX) || series->kind == SERIES_LOG)
+		return;
+
+	struct board_row row = { .series = stream_series(b->stream, series->id), .now = NAN };
+	for (size_t i = 0; i < BOARD_HISTORY; i++)
+		row.history[i] = NAN;
+	b->out_of_memory |= !array_push(&b->rows, row);
+}
+
+int board_init(struct board *b, struct stream *stream, uint64_t interval_ns, struct error *err)
+{
+	static const struct sink_ops ops = { .series = on_series, .progress = on_progress };
+	*b = (struct board){ .stream = stream, .interval_ns = interval_ns };
+	int rc = totals_open(&b->totals, stream, err);
+	return rc < 0 ? rc : stream_add_sink(stream, (struct sink){ &ops, b }, err);
+}
+
+void board_free(struct board *b)
+{
+	for (size_t i = 0; i < b->rows.count; i++)
+		free(b->rows.items[i].per_cpu);
+	free(b->rows.items);
+	totals_close(b->totals);
+}
+
+double board_total(const struct board_row *row)
+{
+	return is_level(row) ? NAN : scaled(row, row->sum);
+}
+
+static bool takes_prefix(const char *units)
+{
+	static const char *const symbols[] = { "B", "Hz", "V", "A", "W", "J" };
+	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
+		if (!strcmp(units, symbols[i]))
+			return true;
+	return false;
+}
+
+static struct number with_units(const struct board_row *row, double value, const char *after)
+{
+	struct number out = { "-" };
+	if (!isfinite(value))
+		return out;
+	if (is_timing(row)) {
+		uint64_t ns = value < 0x1p64 ? (uint64_t)value : UINT64_MAX;
+		text_format(out.text, sizeof(out.text), "%s%s", number_duration(ns).text, after);
+		return out;
+	}
+
+	const char *units = series_is_scaled(row->series) ? row->series->counter->units : "";
+	struct number digits = number_short(value);
+	int length = (int)strlen(digits.text);
+	/* "1.50M" and "B" make "1.50 MB". */
+	if (takes_prefix(units) && isalpha((unsigned char)digits.text[length - 1]))
+		length--;
+	text_format(out.text, sizeof(out.text), "%.*s%s%s%.24s%s", length, digits.text,
+		    *units ? " " : "", digits.text + length, units, after);
+	return out;
+}
+
+struct number board_reading_text(const struct board_row *row, double value)
+{
+	if (is_level(row))
+		return with_units(row, value, "");
+	return with_units(row, value, is_latency(row) ? " avg" : "/s");
+}
+
+struct number board_total_text(const struct board_row *row)
+{
+	return is_level(row) ? (struct number){ "" } : with_units(row, board_total(row), "");
+}
+
+struct number board_short_text(const struct board_row *row, double value)
+{
+	if (!isfinite(value))
+		return (struct number){ "-" };
+	if (!is_timing(row) || value == 0)
+		return number_short(value);
+
+	struct number out = with_units(row, value, "");
+	char *space = strchr(out.text, ' ');
+	if (space)
+		memmove(space, space + 1, strlen(space));
+	return out;
+}

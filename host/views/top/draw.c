@@ -1,0 +1,352 @@
+/* Lays out the pages of `gavial top` for whatever size the terminal has now. */
+#include <curses.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "host/common/verdict.h"
+#include "host/views/top/paint.h"
+#include "host/views/top/screen.h"
+#include "support/clock.h"
+#include "support/text.h"
+
+#define TITLE_LINE 0
+#define VERDICT_LINE 1
+#define HEADING_LINE 2
+#define FIRST_ROW_LINE 3
+
+#define NOW_WIDTH 11
+#define TOTAL_WIDTH 9
+#define CPU_WIDTH 7
+#define MIN_NAME_WIDTH 16
+#define MIN_HISTORY_WIDTH 8
+#define MIN_HEAT_WIDTH 11
+
+/* Widths; a column that does not fit has 0. One space lies between columns. */
+struct layout {
+	int name;
+	int total;
+	int history;
+	int cpus;
+	int cpus_per_cell; /* in the heat strip; 0 when each CPU has a column of numbers */
+};
+
+static int cpu_count(const struct screen *s)
+{
+	return (int)stream_info(s->board->stream)->cpu_count;
+}
+
+static struct spot whole_line(int y)
+{
+	return (struct spot){ y, 0, COLS };
+}
+
+static int row_lines(void)
+{
+	return MAX(LINES - FIRST_ROW_LINE - 1, 1);
+}
+
+static void plan_cpus(struct layout *l, int cpus, int room)
+{
+	int history = MIN_HISTORY_WIDTH + 1;
+	if (cpus * CPU_WIDTH + history <= room) {
+		l->cpus = cpus * CPU_WIDTH - 1;
+	} else if (room > MIN_HEAT_WIDTH) {
+		/* A power of two, so that cells follow clusters and sockets. */
+		int cells = MAX(room - history - 1, MIN_HEAT_WIDTH);
+		for (l->cpus_per_cell = 1; howmany(cpus, l->cpus_per_cell) > cells;)
+			l->cpus_per_cell *= 2;
+		l->cpus = MAX(howmany(cpus, l->cpus_per_cell), MIN_HEAT_WIDTH);
+	}
+}
+
+static struct layout plan(const struct screen *s)
+{
+	struct layout l = { .name = MIN_NAME_WIDTH };
+	size_t widest = (size_t)COLS * 2 / 5;
+	for (size_t i = 0; i < s->listed.count; i++)
+		l.name = MAX(l.name, (int)strnlen(s->listed.items[i]->series->label, widest));
+
+	int room = COLS - l.name - (NOW_WIDTH + 1);
+	if (room > TOTAL_WIDTH) {
+		l.total = TOTAL_WIDTH;
+		room -= TOTAL_WIDTH + 1;
+	}
+	plan_cpus(&l, cpu_count(s), room);
+	room -= l.cpus ? l.cpus + 1 : 0;
+	if (room > MIN_HISTORY_WIDTH)
+		l.history = MIN(room - 1, BOARD_HISTORY);
+	return l;
+}
+
+/* Takes the next column from a line. */
+static struct spot column(struct spot *line, int width)
+{
+	struct spot spot = { line->y, line->x, width };
+	line->x += width ? width + 1 : 0;
+	return spot;
+}
+
+static struct spot cpu_column(struct spot cpus, int cpu)
+{
+	return (struct spot){ cpus.y, cpus.x + cpu * CPU_WIDTH, CPU_WIDTH - 1 };
+}
+
+static void draw_cpu_heading(const struct screen *s, const struct layout *l, struct spot at)
+{
+	char text[48];
+	if (l->cpus_per_cell) {
+		text_format(text, sizeof(text), "CPU 0-%d", cpu_count(s) - 1);
+		if (l->cpus_per_cell > 1)
+			text_format(text, sizeof(text), "CPUs by %d", l->cpus_per_cell);
+		paint_left(at, STYLE_HEADING, text);
+		return;
+	}
+	for (int cpu = 0; cpu < cpu_count(s) && l->cpus; cpu++) {
+		text_format(text, sizeof(text), "CPU%d", cpu);
+		paint_right(cpu_column(at, cpu), STYLE_HEADING, text);
+	}
+}
+
+static void draw_heading(const struct screen *s, const struct layout *l)
+{
+	struct spot line = whole_line(HEADING_LINE);
+	enum style styles[SORT_ORDERS] = { STYLE_HEADING, STYLE_HEADING, STYLE_HEADING };
+	styles[s->sort] = STYLE_SELECTED;
+
+	paint_left(line, STYLE_HEADING, "");
+	paint_left(column(&line, l->name), styles[SORT_NAME], "COUNTER");
+	paint_right(column(&line, NOW_WIDTH), styles[SORT_NOW], "NOW");
+	paint_right(column(&line, l->total), styles[SORT_TOTAL], "TOTAL");
+	paint_right(column(&line, l->history), STYLE_HEADING, "HISTORY");
+	draw_cpu_heading(s, l, column(&line, l->cpus));
+}
+
+static double largest_of(const double *values, int count)
+{
+	double largest = 0;
+	for (int i = 0; i < count; i++)
+		largest = fmax(largest, fabs(values[i]));
+	return largest;
+}
+
+/* A cell shows the busiest of its CPUs, so that one hot CPU among many still stands out. */
+static void draw_cpus(const struct board_row *row, int cpus, const struct layout *l, struct spot at)
+{
+	double largest = largest_of(row->per_cpu, cpus);
+	int step = l->cpus_per_cell;
+	for (int cpu = 0; cpu < cpus; cpu += MAX(step, 1)) {
+		const double *value = &row->per_cpu[cpu];
+		if (step)
+			paint_heat(at.y, at.x + cpu / step,
+				   largest_of(value, MIN(step, cpus - cpu)), largest);
+		else
+			paint_right(cpu_column(at, cpu),
+				    fabs(*value) > 0 ? STYLE_PLAIN : STYLE_FAINT,
+				    board_short_text(row, *value).text);
+	}
+}
+
+static void draw_row(const struct screen *s, const struct layout *l, int y,
+		     const struct board_row *row, bool is_selected)
+{
+	struct spot line = whole_line(y);
+	paint_name(column(&line, l->name), is_selected ? STYLE_SELECTED : STYLE_PLAIN,
+		   row->series->label);
+	paint_right(column(&line, NOW_WIDTH), fabs(row->now) > 0 ? STYLE_STRONG : STYLE_FAINT,
+		    board_reading_text(row, row->now).text);
+	paint_right(column(&line, l->total), STYLE_PLAIN, board_total_text(row).text);
+	paint_sparkline(column(&line, l->history), row->history, BOARD_HISTORY);
+	if (row->per_cpu && l->cpus)
+		draw_cpus(row, cpu_count(s), l, column(&line, l->cpus));
+}
+
+static void draw_list(struct screen *s, int selected)
+{
+	struct layout l = plan(s);
+	int count = (int)s->listed.count;
+	s->first_row = MIN(s->first_row, MAX(count - row_lines(), 0));
+	s->first_row = MAX(MIN(s->first_row, selected), selected - row_lines() + 1);
+
+	draw_heading(s, &l);
+	for (int i = s->first_row; i < count && i - s->first_row < row_lines(); i++)
+		draw_row(s, &l, FIRST_ROW_LINE + i - s->first_row, s->listed.items[i],
+			 s->selected && i == selected);
+	if (!count)
+		paint_left(whole_line(FIRST_ROW_LINE), STYLE_FAINT,
+			   s->filter[0] ? "No counter matches the filter; Esc clears it."
+					: "No events yet.");
+}
+
+static void draw_cpu_grid(struct screen *s, const struct board_row *row)
+{
+	int cpus = cpu_count(s);
+	int digits = snprintf(NULL, 0, "%d", cpus - 1);
+	int width = digits + CPU_WIDTH + 1;
+	int columns = MAX((COLS + 1) / width, 1);
+	int room = MAX(row_lines() - 1, 1);
+	s->first_cpu_line = MAX(MIN(s->first_cpu_line, howmany(cpus, columns) - room), 0);
+
+	double largest = largest_of(row->per_cpu, cpus);
+	int end = MIN(cpus, (s->first_cpu_line + room) * columns);
+	for (int cpu = s->first_cpu_line * columns; cpu < end; cpu++) {
+		int y = FIRST_ROW_LINE + 1 + cpu / columns - s->first_cpu_line;
+		int x = cpu % columns * width;
+		double value = row->per_cpu[cpu];
+		char name[16];
+		text_format(name, sizeof(name), "%d", cpu);
+		paint_right((struct spot){ y, x, digits }, STYLE_FAINT, name);
+		paint_heat(y, x + digits, value, largest);
+		paint_left((struct spot){ y, x + digits + 1, CPU_WIDTH - 1 },
+			   value == largest && largest > 0 ? STYLE_STRONG : STYLE_PLAIN,
+			   board_short_text(row, value).text);
+	}
+}
+
+static void draw_details(struct screen *s, const struct board_row *row)
+{
+	struct buffer text = { 0 };
+	buffer_printf(&text, "%s  %s", row->series->label, board_reading_text(row, row->now).text);
+	if (row->series->series.kind == SERIES_TIMING)
+		buffer_printf(&text, ", %s spans/s, longest %s",
+			      number_short(row->spans_per_second).text,
+			      number_duration(row->longest_ns).text);
+	paint_left(whole_line(HEADING_LINE), STYLE_HEADING, buffer_text(&text));
+	buffer_free(&text);
+
+	paint_left(whole_line(FIRST_ROW_LINE), STYLE_FAINT, row->series->counter->description);
+	if (row->per_cpu)
+		draw_cpu_grid(s, row);
+	else
+		paint_left(whole_line(FIRST_ROW_LINE + 1), STYLE_PLAIN,
+			   "There are no values for single CPUs.");
+}
+
+static void draw_help(void)
+{
+	static const char *const entries[][2] = {
+		{ "Up, Down, j, k", "choose a row; also PgUp, PgDn, Home and End" },
+		{ "Enter", "show that row for each CPU, and go back" },
+		{ "s, r", "sort by name, now or total; reverse the order" },
+		{ "/", "show only names that contain some text; Esc clears it" },
+		{ "a", "also list groups that have had no events" },
+		{ "p, Space", "pause the screen; counting goes on" },
+		{ "Ctrl-L", "redraw" },
+		{ "q", "quit" },
+		{ "", "" },
+		{ "NOW", "rate, level, span time per second, or mean latency" },
+		{ "TOTAL", "the sum since the start" },
+		{ "HISTORY", "one bar for each interval, the newest on the right" },
+		{ "CPU strip", "denser is busier; \"by 8\" shows the busiest of each 8 CPUs" },
+	};
+	paint_left(whole_line(HEADING_LINE), STYLE_HEADING, "Keys and columns");
+	for (int i = 0; i < (int)ARRAY_SIZE(entries) && i < row_lines(); i++) {
+		struct spot line = whole_line(FIRST_ROW_LINE + i);
+		paint_left(column(&line, MIN_NAME_WIDTH), STYLE_STRONG, entries[i][0]);
+		paint_next(&line, STYLE_PLAIN, entries[i][1]);
+	}
+}
+
+static void draw_title(const struct screen *s)
+{
+	const struct stream_info *info = stream_info(s->board->stream);
+	uint64_t seconds = s->board->shown_ns / NS_PER_S;
+	char text[128];
+	text_format(text, sizeof(text), "  %u CPU%s  every %s  %" PRIu64 ":%02u:%02u",
+		    info->cpu_count, info->cpu_count == 1 ? "" : "s",
+		    number_duration(s->board->interval_ns).text, seconds / 3600,
+		    (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60));
+
+	struct spot line = whole_line(TITLE_LINE);
+	paint_next(&line, STYLE_STRONG, "gavial top  ");
+	paint_next(&line, STYLE_PLAIN, info->source);
+	int width = MIN((int)strlen(text), line.width);
+	paint_right((struct spot){ TITLE_LINE, COLS - width, width }, STYLE_PLAIN, text);
+}
+
+static void draw_verdict(const struct screen *s)
+{
+	const struct losses *losses = stream_losses(s->board->stream);
+	struct spot line = whole_line(VERDICT_LINE);
+	if (s->board->is_paused) {
+		paint_next(&line, STYLE_SELECTED, " PAUSED ");
+		paint_next(&line, STYLE_PLAIN, " ");
+	}
+
+	struct buffer text = { 0 };
+	buffer_add_text(&text, " INCOMPLETE: ");
+	verdict_brief(&text, losses);
+	if (losses_any(losses))
+		paint_left(line, STYLE_ALARM, buffer_text(&text));
+	else if (s->board->intervals)
+		paint_left(line, STYLE_GOOD, "Nothing lost");
+	else
+		paint_left(line, STYLE_FAINT, "Waiting for the first interval");
+	buffer_free(&text);
+}
+
+/* Which rows are in view, when that is not all of them. */
+static void draw_position(const struct screen *s)
+{
+	int count = (int)s->listed.count;
+	if (count <= row_lines())
+		return;
+	char text[48];
+	text_format(text, sizeof(text), " %d-%d of %d", s->first_row + 1,
+		    s->first_row + row_lines(), count);
+	int width = MIN((int)strlen(text), COLS);
+	paint_right((struct spot){ LINES - 1, COLS - width, width }, STYLE_FAINT, text);
+}
+
+static void draw_key(struct spot *line, const char *key, const char *meaning)
+{
+	paint_next(line, STYLE_STRONG, key);
+	paint_next(line, STYLE_PLAIN, " ");
+	paint_next(line, STYLE_FAINT, meaning);
+	paint_next(line, STYLE_PLAIN, "  ");
+}
+
+static void draw_footer(const struct screen *s)
+{
+	struct spot line = whole_line(LINES - 1);
+	if (s->is_typing || (s->filter[0] && s->page == PAGE_LIST)) {
+		paint_next(&line, STYLE_CAUTION, "Filter: ");
+		paint_next(&line, STYLE_STRONG, s->filter);
+		paint_next(&line, s->is_typing ? STYLE_HEADING : STYLE_PLAIN, " ");
+		paint_next(&line, STYLE_PLAIN, " ");
+	}
+	if (s->is_typing) {
+		draw_key(&line, "Enter", "keep");
+		draw_key(&line, "Esc", "clear");
+		return;
+	}
+
+	draw_key(&line, "q", "quit");
+	draw_key(&line, "p", "pause");
+	if (s->page != PAGE_LIST) {
+		draw_key(&line, "Esc", "back");
+		return;
+	}
+	draw_key(&line, "s", "sort");
+	draw_key(&line, "/", "filter");
+	draw_key(&line, "Enter", "CPUs");
+	draw_key(&line, "?", "help");
+	draw_position(s);
+}
+
+void screen_draw(struct screen *s)
+{
+	int selected = screen_arrange(s);
+	erase();
+	draw_title(s);
+	draw_verdict(s);
+	if (s->page == PAGE_HELP)
+		draw_help();
+	else if (s->page == PAGE_CPUS && s->listed.count)
+		draw_details(s, s->listed.items[selected]);
+	else
+		draw_list(s, selected);
+	draw_footer(s);
+	refresh();
+}

@@ -1,0 +1,44 @@
+/* screen.h: the pages of `gavial top`, and the keys that change them. curses must be running. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "host/views/top/board.h"
+
+enum sort_order {
+	SORT_NAME,
+	SORT_NOW,
+	SORT_TOTAL,
+	SORT_ORDERS,
+};
+
+enum screen_page {
+	PAGE_LIST,
+	PAGE_CPUS,
+	PAGE_HELP,
+};
+
+/* Set `board`, and `sort` and `filter` if wanted; leave the rest zero. */
+struct screen {
+	struct board *board;
+	enum sort_order sort;
+	bool is_reversed;
+	char filter[64];
+	bool is_typing;
+	bool shows_idle;
+	enum screen_page page;
+
+	ARRAY(const struct board_row *) listed; /* as last arranged */
+	const struct stream_series *selected;	/* NULL until the user moves */
+	int first_row;
+	int first_cpu_line;
+};
+
+/* Fills `listed` from the board, and returns the index of the selected row. */
+int screen_arrange(struct screen *s);
+void screen_draw(struct screen *s);
+
+/* Takes a key from getch(). False if the user wants to quit. */
+bool screen_key(struct screen *s, int key);
+void screen_free(struct screen *s);
