@@ -87,15 +87,14 @@ static bool run_round(struct drain *d)
 	return emptied;
 }
 
-static void cpu_changed(void *argument, unsigned cpu, bool online)
+static void cpu_changed(void *argument, unsigned cpu, bool online, uint64_t since_ns)
 {
 	const struct drain *d = argument;
-	uint64_t now_ns = clock_now_ns();
 
 	for (size_t i = 0; i < d->config.source_count; i++) {
 		struct source *s = d->config.sources[i];
 		if (s->ops->cpu_changed)
-			s->ops->cpu_changed(s, cpu, online, now_ns);
+			s->ops->cpu_changed(s, cpu, online, since_ns);
 	}
 }
 

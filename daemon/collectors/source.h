@@ -56,7 +56,10 @@ struct source_ops {
 	 * read, the time up to which the engine has been fed.
 	 */
 	uint64_t (*drain)(struct source *s, unsigned cpu);
-	/* Between rounds. A CPU that went and came back gives both calls. */
+	/*
+	 * Between rounds. A CPU that went and came back gives both calls. time_ns is the earliest
+	 * at which it may have happened, and may be before the origin.
+	 */
 	void (*cpu_changed)(struct source *s, unsigned cpu, bool online, uint64_t time_ns);
 	/* Switches the events off. The rings keep what they hold. */
 	void (*stop)(struct source *s);

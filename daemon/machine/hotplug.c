@@ -22,7 +22,8 @@
 struct hotplug {
 	const struct machine *machine;
 	int fd;
-	uint64_t next_compare_ns;
+	uint64_t checked_ns;
+	uint64_t compared_ns[2]; /* the last time, and the one before */
 	bool *online;
 	bool *in_sysfs;
 	bool *differed;
@@ -47,8 +48,11 @@ int hotplug_open(struct hotplug **out, const struct machine *machine, struct err
 		free(flags);
 		return error_no_memory(err);
 	}
+	uint64_t now_ns = clock_now_ns();
 	*h = (struct hotplug){ .machine = machine,
 			       .fd = open_uevents(),
+			       .checked_ns = now_ns,
+			       .compared_ns = { now_ns, now_ns },
 			       .online = flags,
 			       .in_sysfs = flags + machine->cpu_count,
 			       .differed = flags + 2 * (size_t)machine->cpu_count };
@@ -89,9 +93,12 @@ static bool parse_uevent(const char *text, uint64_t *cpu, bool *online)
 	       text_to_u64(strchr(text, '@') + strlen(CPU_DEVICE), cpu);
 }
 
-void hotplug_check(struct hotplug *h, void (*changed)(void *argument, unsigned cpu, bool online),
-		   void *argument)
+void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
 {
+	uint64_t now_ns = clock_now_ns();
+	uint64_t checked_ns = h->checked_ns;
+
+	h->checked_ns = now_ns;
 	while (h->fd >= 0) {
 		char text[256] = "";
 		struct sockaddr_nl sender = { 0 };
@@ -106,21 +113,24 @@ void hotplug_check(struct hotplug *h, void (*changed)(void *argument, unsigned c
 		    cpu < h->machine->cpu_count && h->online[cpu] != online) {
 			h->online[cpu] = online;
 			h->differed[cpu] = false;
-			changed(argument, (unsigned)cpu, online);
+			changed(argument, (unsigned)cpu, online, checked_ns);
 		}
 	}
 
-	uint64_t now_ns = clock_now_ns();
-	if (now_ns < h->next_compare_ns || machine_read_online(h->machine, h->in_sysfs, NULL) < 0)
+	if (now_ns < h->compared_ns[0] + COMPARE_INTERVAL_NS ||
+	    machine_read_online(h->machine, h->in_sysfs, NULL) < 0)
 		return;
-	h->next_compare_ns = now_ns + COMPARE_INTERVAL_NS;
+
+	uint64_t agreed_ns = h->compared_ns[1];
+	h->compared_ns[1] = h->compared_ns[0];
+	h->compared_ns[0] = now_ns;
 	for (unsigned cpu = 0; cpu < h->machine->cpu_count; cpu++) {
 		bool differs = h->in_sysfs[cpu] != h->online[cpu];
 		bool confirmed = differs && h->differed[cpu];
 		h->differed[cpu] = differs && !confirmed;
 		if (confirmed) {
 			h->online[cpu] = h->in_sysfs[cpu];
-			changed(argument, cpu, h->online[cpu]);
+			changed(argument, cpu, h->online[cpu], agreed_ns);
 		}
 	}
 }

@@ -15,6 +15,8 @@ int hotplug_fd(const struct hotplug *h);
 
 bool hotplug_is_online(const struct hotplug *h, unsigned cpu);
 
+/* since_ns is the earliest time at which the change may have happened. */
+typedef void hotplug_visitor(void *argument, unsigned cpu, bool online, uint64_t since_ns);
+
 /* Reports each change since the last call, in order. Call it often, readable or not. */
-void hotplug_check(struct hotplug *h, void (*changed)(void *argument, unsigned cpu, bool online),
-		   void *argument);
+void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument);
