@@ -39,8 +39,9 @@ struct inventory {
 	struct inventory_config config;
 	struct catalogue *catalogue;
 	void **provider_states;
-	size_t provider_count; /* of those that are open */
-	enum check_depth depth;
+	size_t provider_count;	    /* of those that are open */
+	enum check_depth depth;	    /* for built-in entries */
+	size_t missing_tracepoints; /* that users' entries have named so far */
 	ARRAY(const struct status *)
 	statuses; /* by the entry's index; NULL until it is asked for */
 	ARRAY(const struct set_status *) set_statuses;

@@ -11,6 +11,7 @@
 #include "support/sink.h"
 #include "support/text.h"
 
+#define SUGGESTION_LIMIT 50
 #define SLUG_LIMIT_BYTES 64
 
 static const struct status no_memory = { .verdict = VERDICT_ABSENT, .reason = "out of memory" };
@@ -71,8 +72,12 @@ static int check_trace(struct inventory *inv, const struct counter *counter, str
 	enum check_depth depth = counter->builtin ? inv->depth : CHECK_IN_KERNEL;
 	bool grouped = tracing_is_grouped(counter);
 	struct group_list list = { .inv = inv, .counter = counter };
-	int rc = tracing_check(inv->config.env.tracing, counter, depth, grouped ? on_group : NULL,
+	/* A suggestion takes milliseconds to find, and none is sought for a built-in entry. */
+	struct counter asked = *counter;
+	asked.builtin |= inv->missing_tracepoints >= SUGGESTION_LIMIT;
+	int rc = tracing_check(inv->config.env.tracing, &asked, depth, grouped ? on_group : NULL,
 			       &list, err);
+	inv->missing_tracepoints += rc == -ENOENT && !counter->builtin;
 	if (rc == 0 && grouped) {
 		add_group(&list, OTHER_GROUP);
 		status->groups = arena_copy_items(&inv->arena, list.aliases.items,

@@ -98,6 +98,19 @@ static void tidy_attributes(struct reader *r, bool per_cpu)
 		keep(r, "per_cpu", per_cpu ? "yes" : "no");
 }
 
+/* Arm's daemon knows this entry by name, so its files do not say which field it means. */
+static void complete_cpu_frequency(struct reader *r)
+{
+	const char *id = xml_get(r->tidied, "counter");
+	if (!id || strcasecmp(id, "ftrace_power_cpu_frequency") != 0 ||
+	    !text_equal(xml_get(r->tidied, "tracepoint"), "power/cpu_frequency") ||
+	    xml_get(r->tidied, "arg") || xml_get(r->tidied, "regex"))
+		return;
+	keep(r, "arg", "state");
+	if (!xml_get(r->tidied, "multiplier"))
+		keep(r, "multiplier", "1000"); /* the field is in kHz */
+}
+
 static const char *text_of(const struct xml_element *e, const char *name)
 {
 	const char *value = xml_get(e, name);
@@ -213,8 +226,8 @@ void entry_read(struct catalogue_entry *entry, const struct xml_element *e, bool
 		.entry = entry,
 		.given = *e,
 		.tidied = arena_alloc(arena, 1, sizeof(*r.tidied)),
-		/* With room for per_cpu and units. */
-		.attributes = arena_alloc(arena, e->attribute_count + 2, sizeof(*r.attributes)),
+		/* With room for those that may be implied. */
+		.attributes = arena_alloc(arena, e->attribute_count + 4, sizeof(*r.attributes)),
 		.arena = arena,
 	};
 	if (!r.tidied || !r.attributes)
@@ -230,6 +243,8 @@ void entry_read(struct catalogue_entry *entry, const struct xml_element *e, bool
 			       .line = e->line,
 			       .builtin = !catalogue_is_users(entry->origin) };
 	tidy_attributes(&r, per_cpu);
+	if (!c->builtin)
+		complete_cpu_frequency(&r);
 	read_evaluation(c, r.tidied);
 	if (c->measure != MEASURE_COUNT && !xml_get(r.tidied, "units"))
 		keep(&r, "units", "ns");

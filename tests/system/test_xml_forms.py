@@ -94,7 +94,7 @@ EXCESSES = {
                  "more counters than the limit of 10000"),
     "categories": (lambda: numbered("<category name='{}'/>", 50_000), "limit of 2000"),
     "entities": (expanding_entities, "entities and other DOCTYPE declarations"),
-    "back-reference": (lambda: r"<event counter='ftrace_x' regex='(a*)*\1'/>", "back-reference"),
+    "back-reference": (lambda: r"<event counter='ftrace_x' regex='(a+)b\1'/>", "back-reference"),
     "repeats": (lambda: "<event counter='ftrace_x' regex='((a{200}){200}){200}'/>", "regex"),
 }
 

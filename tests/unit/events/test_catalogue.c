@@ -212,7 +212,8 @@ static void faults_name_their_cause(void **state)
 	const struct catalogue_entry *entry = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		char text[128];
-		text_format(text, sizeof(text), "<category><event counter=%s /></category>", cases[i][0]);
+		text_format(text, sizeof(text), "<category><event counter=%s /></category>",
+			    cases[i][0]);
 		add(*state, ORIGIN_APPENDED, text);
 		entry = catalogue_next_entry(*state, entry);
 		assert_non_null(entry->counter.fault);
@@ -237,6 +238,16 @@ static void an_attribute_with_no_effect_gets_a_warning(void **state)
 	const struct catalogue_entry *first = catalogue_next_entry(*state, NULL);
 	assert_contains(first->warning, "regex is not used");
 	assert_contains(first->next->warning, "arg is not used");
+}
+
+static void the_cpu_frequency_entry_needs_no_arg(void **state)
+{
+	add(*state, ORIGIN_APPENDED,
+	    "<event counter=ftrace_power_cpu_frequency tracepoint=power/cpu_frequency/>"
+	    "<event counter=ftrace_changes tracepoint=power/cpu_frequency/>");
+	const struct counter *k = catalogue_next(*state, NULL);
+	assert_true(text_equal(k->arg, "state") && k->multiplier == 1000);
+	assert_null(catalogue_next(*state, k)->arg);
 }
 
 static void entries_are_never_left_out_in_silence(void **state)
@@ -310,6 +321,7 @@ int main(void)
 		TEST(faults_name_their_cause),
 		TEST(unknown_attributes_pass_through),
 		TEST(an_attribute_with_no_effect_gets_a_warning),
+		TEST(the_cpu_frequency_entry_needs_no_arg),
 		TEST(entries_are_never_left_out_in_silence),
 		TEST(a_refused_document_adds_nothing),
 		TEST(the_manual_has_every_attribute),
