@@ -54,7 +54,8 @@ static void put_plain(void *argument, const struct catalogue_entry *entry, struc
 {
 	struct inventory *inv = argument;
 	const struct counter *counter = &entry->counter;
-	if (!names_is_listed(inv, counter))
+	/* Streamline would take an entry with no name for a PMU event. */
+	if (!names_is_listed(inv, counter) || (counter->fault && !*counter->id))
 		return;
 
 	struct wording as = { .id = names_served(inv, counter),

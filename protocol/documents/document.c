@@ -9,7 +9,7 @@ static enum document_kind kind_of(const char *root)
 		return DOCUMENT_SESSION;
 	if (text_equal(root, "configurations"))
 		return DOCUMENT_CONFIGURATION;
-	if (text_equal(root, "events") || text_equal(root, "category"))
+	if (text_equal(root, "events") || text_equal(root, "category") || text_equal(root, "event"))
 		return DOCUMENT_EVENTS;
 	return DOCUMENT_OTHER;
 }

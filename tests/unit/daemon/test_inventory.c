@@ -172,6 +172,15 @@ static void a_plain_client_sees_groups_and_no_evaluation(void **state)
 	assert_contains(text, "<cpu id=\"1\" cluster=\"1\" />");
 }
 
+static void a_plain_client_gets_no_entry_without_a_name(void **state)
+{
+	(void)state;
+	open_inventory(WIRE_PROTOCOL, false);
+	define("<event title=Nameless/><event counter=ftrace_faulty/>");
+	assert_null(strstr(events(CLIENT_PLAIN), "Nameless"));
+	assert_contains(events(CLIENT_PLAIN), "title=\"Ftrace\" name=\"ftrace_faulty\"");
+}
+
 static void an_extended_client_sees_everything(void **state)
 {
 	(void)state;
@@ -343,6 +352,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(only_what_is_needed_is_checked_and_only_once),
 		TEST(a_plain_client_sees_groups_and_no_evaluation),
+		TEST(a_plain_client_gets_no_entry_without_a_name),
 		TEST(an_extended_client_sees_everything),
 		TEST(forwarded_counters_keep_their_attributes),
 		TEST(groups_are_chosen_singly_or_all_at_once),
