@@ -12,6 +12,12 @@ from harness.guest import GUESTS  # noqa: E402
 TIME_LIMIT_S = 180
 
 
+def pytest_configure():
+    # A shell starts background jobs with these ignored, and programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
 def pytest_addoption(parser):
     parser.addoption("--guest", action="append", choices=list(GUESTS),
                      help="run guest tests only in this guest; repeatable")

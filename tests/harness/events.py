@@ -13,6 +13,9 @@ CALLS_EVENT = dict(counter=CALLS, tracepoint="syscalls/sys_enter_fadvise64", arg
 OFFSETS_EVENT = dict(counter=OFFSETS, tracepoint="syscalls/sys_enter_fadvise64", arg="offset",
                      regex="^sys_fadvise64.* offset: ([0-9a-fx]+)")
 
+HITS = "ftrace_test_hits"
+HITS_EVENT = dict(counter=HITS, tracepoint="signal/signal_generate", regex="^signal_generate:.*")
+
 # The flags that choose each collector.
 COLLECTORS = {
     "pages": ["-f", "yes", "--collector", "ftrace"],
