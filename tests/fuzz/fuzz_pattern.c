@@ -5,8 +5,7 @@
 
 #include "events/pattern.h"
 #include "events/pattern_syntax.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/fuzz.h"
 
 static void compare_with_regexec(const struct pattern *p, const char *regex, const char *text)
 {

@@ -3,8 +3,7 @@
 
 #include "events/trace_line.h"
 #include "support/map.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/fuzz.h"
 
 static void digest_entry(void *context, enum trace_line_kind kind, const struct trace_line *line)
 {

@@ -1,0 +1,132 @@
+/* gavial functions: how often functions are called, and how long they take. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/analyses/analysis.h"
+#include "host/analyses/commands.h"
+#include "host/analyses/function_tables.h"
+#include "support/text.h"
+
+#define MAX_TIMESTAMPS 1000000
+
+enum {
+	KEY_TIMESTAMPS = CLI_LONG_ONLY,
+	KEY_TICKS
+};
+
+struct functions_run {
+	struct analysis analysis;
+	struct function_view view;
+	uint64_t timestamps;
+};
+
+static int take(void *context, int key, const char *argument, struct error *err)
+{
+	struct functions_run *run = context;
+	if (key == KEY_TIMESTAMPS)
+		return analysis_number("--timestamps", argument, 1, MAX_TIMESTAMPS,
+				       &run->timestamps, err);
+	run->view.ticks |= key == KEY_TICKS;
+	analysis_take(&run->analysis, key, argument);
+	return 0;
+}
+
+/* A binary on this machine may be named relative to the current folder. */
+static const char *absolute_function(const char *name, struct buffer *out)
+{
+	const char *colon = strrchr(name, ':');
+	char binary[PATH_MAX], absolute[PATH_MAX];
+	if (!colon || *name == '/' ||
+	    !text_format(binary, sizeof(binary), "%.*s", (int)(colon - name), name) ||
+	    !realpath(binary, absolute))
+		return name;
+	buffer_printf(out, "%s%s", absolute, colon);
+	return buffer_text(out);
+}
+
+static int plan_probes(void *context, struct live *live, struct plan *plan, struct error *err)
+{
+	const struct functions_run *run = context;
+	const struct cli *cli = &run->analysis.cli;
+	(void)live;
+	(void)err;
+
+	for (size_t i = 0; i < cli->operand_count; i++) {
+		const char *name = cli->operands[i];
+		struct buffer absolute = { 0 };
+		const char *function = cli->target ? name : absolute_function(name, &absolute);
+		plan_define(plan, FUNCTION_COUNTER_PREFIX, name,
+			    (const char *[]){ "function", function, "measure", "time", NULL });
+		buffer_free(&absolute);
+	}
+	if (run->timestamps) {
+		plan->request.has_resolution = true;
+		plan->request.resolution_ns = 0;
+	}
+	return 0;
+}
+
+static int attach(void *context, struct live *live, struct error *err)
+{
+	struct functions_run *run = context;
+	if (!run->timestamps)
+		return 0;
+	return calls_open(&run->view.calls, live_stream(live), (size_t)run->timestamps, err);
+}
+
+static void print(void *context, const struct results *r)
+{
+	function_tables_print(&((const struct functions_run *)context)->view, r);
+}
+
+static json_t *json(void *context, const struct results *r)
+{
+	return function_tables_json(&((const struct functions_run *)context)->view, r);
+}
+
+int command_functions(int argc, char **argv)
+{
+	static const struct cli_option options[] = {
+		OPTION_HISTOGRAMS,
+		{ KEY_TIMESTAMPS, "timestamps", "N", "list each function's first N calls" },
+		{ KEY_TICKS, "ticks", NULL, "add the times in ticks of the machine's timer" },
+		OPTION_NANOSECONDS,
+		OPTION_TIMESTAMP,
+		OPTION_ALL,
+		OPTION_SAVE,
+	};
+	static const struct cli_spec spec = {
+		.usage = "[options] NAME... [interval [count]] [-- COMMAND]",
+		.purpose = "Count and time the calls of functions. NAME is a kernel function, or "
+			   "BINARY:SYMBOL for one in a program or library.",
+		.examples = "gavial functions -d vfs_read vfs_write 5 1\n"
+			    "gavial functions --timestamps 10 ./app:parse -- ./app input.txt\n",
+		.shared = ANALYSIS_SHARED | CLI_OPERANDS,
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.take = take,
+	};
+	static const struct analysis_ops ops = {
+		.doing = "Timing functions",
+		.follows_command = true,
+		.plan = plan_probes,
+		.attach = attach,
+		.print = print,
+		.json = json,
+	};
+
+	struct functions_run run = { 0 };
+	int status = cli_parse(&run.analysis.cli, &spec, &run, argc, argv);
+	if (status != STATUS_CONTINUE)
+		return status;
+	if (!run.analysis.cli.operand_count)
+		return cli_usage_error(&run.analysis.cli,
+				       "name a kernel function or a BINARY:SYMBOL");
+
+	run.view.unit = run.analysis.unit;
+	run.view.histograms = run.analysis.histograms;
+	status = analysis_run(&run.analysis, &ops, &run);
+	calls_close(run.view.calls);
+	return status;
+}

@@ -1,0 +1,98 @@
+#include "host/analyses/plan.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "support/text.h"
+
+#define LABEL_BYTES_IN_ID 100
+
+static bool is_selected(const struct plan *p, const char *counter)
+{
+	for (size_t i = 0; i < p->counters.count; i++)
+		if (strcasecmp(p->counters.items[i], counter) == 0)
+			return true;
+	return false;
+}
+
+void plan_select(struct plan *p, const char *counter)
+{
+	if (is_selected(p, counter))
+		return;
+	char *copy = strdup(counter);
+	if (!copy || !array_push(&p->counters, copy)) {
+		free(copy);
+		p->failed = true;
+	}
+}
+
+static void make_id(const struct plan *p, const char *prefix, const char *label, char *id,
+		    size_t size)
+{
+	const char *slash = strrchr(label, '/');
+	text_format(id, size, "%s%.*s", prefix, LABEL_BYTES_IN_ID, slash ? slash + 1 : label);
+	size_t length = strlen(id);
+	for (size_t i = 0; i < length; i++)
+		if (!isalnum((unsigned char)id[i]))
+			id[i] = '_';
+	for (unsigned n = 2; is_selected(p, id); n++)
+		text_format(id + length, size - length, "_%u", n);
+}
+
+const char *plan_define(struct plan *p, const char *prefix, const char *label,
+			const char *const *attributes)
+{
+	struct xml_writer *w = &p->writer;
+	if (!w->out) {
+		w->out = &p->definitions;
+		xml_declare(w);
+		xml_open(w, "events");
+		xml_open(w, "category");
+		xml_put(w, "name", "Analysis");
+	}
+
+	char id[CATALOGUE_LIMIT_ID_BYTES];
+	make_id(p, prefix, label, id, sizeof(id));
+	plan_select(p, id);
+
+	xml_open(w, "event");
+	xml_put(w, "counter", id);
+	xml_put(w, "title", id);
+	xml_put(w, "name", label);
+	xml_put(w, "class", "incident");
+	xml_put_bool(w, "per_cpu", true);
+	for (; attributes[0]; attributes += 2)
+		xml_put(w, attributes[0], attributes[1]);
+	xml_close(w, "event");
+	return p->failed ? "" : p->counters.items[p->counters.count - 1];
+}
+
+int plan_deliver(struct plan *p, struct live *live, struct error *err)
+{
+	if (p->writer.out) {
+		xml_close(&p->writer, "category");
+		xml_close(&p->writer, "events");
+	}
+	if (p->failed || p->definitions.failed)
+		return error_no_memory(err);
+
+	int rc = p->writer.out ? live_define(live, buffer_text(&p->definitions), err) : 0;
+	for (size_t i = 0; rc == 0 && i < p->counters.count; i++)
+		rc = live_check_counter(live, p->counters.items[i], err);
+	if (rc == -ENOENT && !live_is_extended(live))
+		error_append(err, " (the target runs Arm's gatord, which has fewer counters)");
+	p->request.counters = (const char *const *)p->counters.items;
+	p->request.counter_count = p->counters.count;
+	return rc;
+}
+
+void plan_free(struct plan *p)
+{
+	for (size_t i = 0; i < p->counters.count; i++)
+		free(p->counters.items[i]);
+	free(p->counters.items);
+	buffer_free(&p->definitions);
+	*p = (struct plan){ 0 };
+}

@@ -1,0 +1,43 @@
+/*
+ * threshold.h: decides when a counter has passed a bound. An amount is summed over windows of time,
+ * a level passes when it crosses the bound, and a span when it ends.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "support/map.h"
+#include "support/sink.h"
+
+struct passing {
+	uint64_t time_ns;
+	uint32_t cpu;	 /* NO_CPU for a window's sum */
+	uint32_t series; /* of a level or a span */
+	double value;
+};
+
+/* Set the members down to `context`, and zero the rest. */
+struct threshold {
+	double bound;
+	bool below;
+	uint64_t window_ns;
+	/* Returns false if it cannot act now: a level that stays past the bound then passes again.
+	 */
+	bool (*passed)(void *context, const struct passing *passing);
+	void *context;
+
+	uint64_t window_end_ns; /* 0 before the first window */
+	double sum;
+	bool window_passed;
+	struct map levels_past; /* by series and CPU */
+};
+
+/* For an amount, call this first and whenever time has moved on: it ends the windows before. */
+void threshold_advance(struct threshold *t, uint64_t time_ns);
+void threshold_amount(struct threshold *t, uint64_t time_ns, double value);
+
+void threshold_level(struct threshold *t, const struct passing *sample);
+void threshold_timing(struct threshold *t, const struct timing *timing);
+
+void threshold_free(struct threshold *t);

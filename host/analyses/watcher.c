@@ -1,0 +1,220 @@
+#include "host/analyses/watcher.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "host/analyses/hit_text.h"
+#include "host/analyses/results.h"
+#include "host/common/json.h"
+#include "host/common/terminal.h"
+#include "support/clock.h"
+
+/* Doubles hold every whole number up to here. */
+#define LARGEST_EXACT 9007199254740992.0
+
+static bool may_fire(struct watch *watch, uint64_t time_ns)
+{
+	const struct watcher *w = watch->watcher;
+	if (w->max_firings && w->firings == w->max_firings)
+		return false;
+
+	bool too_soon =
+		watch->fired && w->holdoff_ns && time_ns < watch->last_fired_ns + w->holdoff_ns;
+	if (too_soon || action_is_running(&watch->action)) {
+		watch->suppressed++;
+		return false;
+	}
+	return true;
+}
+
+/* Takes the reference to details. */
+static void fire(struct watch *watch, uint64_t time_ns, json_t *details, const char *line)
+{
+	struct watcher *w = watch->watcher;
+	uint64_t suppressed = watch->suppressed - watch->suppressed_before;
+	json_put(details, "watch", json_text(watch->label));
+	json_put(details, "host", json_text(w->cli->target ? w->cli->target : "localhost"));
+	json_put(details, "suppressed", json_u64(suppressed));
+
+	if (w->cli->json) {
+		json_print(stdout, json_incref(details), JSON_ONE_LINE, NULL);
+	} else {
+		terminal_put(stdout, line);
+		if (suppressed)
+			printf(" (%s suppressed since the last)", number_u64(suppressed).text);
+		putchar('\n');
+		fflush(stdout);
+	}
+	if (w->command)
+		action_start(&watch->action, details);
+	json_decref(details);
+
+	watch->fired++;
+	watch->last_fired_ns = time_ns;
+	watch->suppressed_before = watch->suppressed;
+	if (++w->firings == w->max_firings)
+		live_stop(w->live);
+}
+
+static json_t *number_json(double value)
+{
+	bool is_whole = fabs(value) <= LARGEST_EXACT && value == floor(value);
+	return is_whole ? json_integer((json_int_t)value) : json_double(value);
+}
+
+static void add_figure(struct buffer *out, const struct watch *watch, double value)
+{
+	if (watch->kind == SERIES_TIMING && value >= 0 && value <= LARGEST_EXACT)
+		buffer_add_text(out, number_duration((uint64_t)value).text);
+	else
+		buffer_printf(out, "%.15g", value);
+}
+
+static bool on_passed(void *context, const struct passing *passing)
+{
+	struct watch *watch = context;
+	const struct threshold *t = &watch->threshold;
+	if (!may_fire(watch, passing->time_ns))
+		return false;
+
+	const struct stream_series *series =
+		passing->cpu == NO_CPU
+			? NULL
+			: stream_series(live_stream(watch->watcher->live), passing->series);
+	const char *group = series ? series->series.group : watch->group;
+	bool has_cpu = series && series->counter->per_cpu;
+
+	json_t *details = json_object();
+	json_put(details, "time_ns", json_u64(passing->time_ns));
+	json_put(details, "cpu", has_cpu ? json_u64(passing->cpu) : json_null());
+	json_put(details, "counter", json_text(watch->counter));
+	json_put(details, "group", json_text(*group ? group : NULL));
+	json_put(details, "value", number_json(passing->value));
+	json_put(details, "threshold", number_json(t->bound));
+	json_put(details, "direction", json_string(t->below ? "below" : "above"));
+
+	struct buffer line = { 0 };
+	buffer_printf(&line, "%14s: %s is ", seconds_format(passing->time_ns).text,
+		      series ? series->label : watch->label);
+	add_figure(&line, watch, passing->value);
+	if (has_cpu)
+		buffer_printf(&line, " on CPU %" PRIu32, passing->cpu);
+	if (!series)
+		buffer_printf(&line, " within %s", number_duration(t->window_ns).text);
+	buffer_printf(&line, ", %s ", t->below ? "below" : "above");
+	add_figure(&line, watch, t->bound);
+	fire(watch, passing->time_ns, details, buffer_text(&line));
+	buffer_free(&line);
+	return true;
+}
+
+static bool is_for(const struct watch *watch, const struct series *series)
+{
+	return strcasecmp(watch->counter, series->counter) == 0 &&
+	       (!*watch->group || strcasecmp(watch->group, series->group) == 0);
+}
+
+static void on_hit(void *context, const struct hit *hit)
+{
+	struct watcher *w = context;
+	struct stream *stream = live_stream(w->live);
+	for (size_t i = 0; i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		if (!watch->is_event ||
+		    !is_for(watch, &stream_series(stream, hit->series)->series) ||
+		    !may_fire(watch, hit->time_ns))
+			continue;
+		struct buffer line = { 0 };
+		hit_add_line(&line, stream, hit, false);
+		fire(watch, hit->time_ns, hit_json(stream, hit), buffer_text(&line));
+		buffer_free(&line);
+	}
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct watcher *w = context;
+	const struct stream_series *s = stream_series(live_stream(w->live), sample->series);
+	double value = wide_to_double(wide_from(sample->value, s->series.is_unsigned)) *
+		       s->counter->multiplier;
+
+	for (size_t i = 0; !*s->series.part && i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		if (watch->is_event || !is_for(watch, &s->series))
+			continue;
+		if (s->series.kind == SERIES_AMOUNT)
+			threshold_amount(&watch->threshold, sample->time_ns, value);
+		else
+			threshold_level(&watch->threshold,
+					&(struct passing){ sample->time_ns, sample->cpu,
+							   sample->series, value });
+	}
+}
+
+static void on_timing(void *context, const struct timing *timing)
+{
+	struct watcher *w = context;
+	const struct series *series = &stream_series(live_stream(w->live), timing->series)->series;
+	for (size_t i = 0; i < w->watches.count; i++)
+		if (is_for(&w->watches.items[i], series))
+			threshold_timing(&w->watches.items[i].threshold, timing);
+}
+
+/* A counter that stays at 0 may never get a series, so its definition has to tell its kind. */
+static void learn_kind(struct watch *watch, const struct stream *stream)
+{
+	for (size_t i = 0; !watch->is_known && i < stream_counter_count(stream); i++) {
+		const struct counter *c = stream_counter(stream, i);
+		watch->is_known = strcasecmp(c->id, watch->counter) == 0;
+		if (watch->is_known && (c->span_end || c->measure != MEASURE_COUNT))
+			watch->kind = SERIES_TIMING;
+		else if (watch->is_known)
+			watch->kind = c->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
+	}
+}
+
+static void on_progress(void *context, uint64_t time_ns)
+{
+	struct watcher *w = context;
+	for (size_t i = 0; i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		learn_kind(watch, live_stream(w->live));
+		action_is_running(&watch->action);
+		if (!watch->is_event && watch->is_known && watch->kind == SERIES_AMOUNT)
+			threshold_advance(&watch->threshold, time_ns);
+	}
+}
+
+int watcher_attach(struct watcher *w, struct live *live, struct error *err)
+{
+	static const struct sink_ops ops = {
+		.sample = on_sample,
+		.timing = on_timing,
+		.hit = on_hit,
+		.progress = on_progress,
+	};
+
+	w->live = live;
+	for (size_t i = 0; i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		watch->watcher = w;
+		watch->threshold.window_ns = w->cli->interval_ns ? w->cli->interval_ns : NS_PER_S;
+		watch->threshold.passed = on_passed;
+		watch->threshold.context = watch;
+		watch->action = (struct action){ .command = w->command,
+						 .log = &w->cli->log,
+						 .output_to_stderr = w->cli->json };
+	}
+	return stream_add_sink(live_stream(live), (struct sink){ &ops, w }, err);
+}
+
+void watcher_free(struct watcher *w)
+{
+	for (size_t i = 0; i < w->watches.count; i++) {
+		action_wait(&w->watches.items[i].action);
+		threshold_free(&w->watches.items[i].threshold);
+	}
+	free(w->watches.items);
+}

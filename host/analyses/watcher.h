@@ -1,0 +1,44 @@
+/* watcher.h: a sink that reports events and counters past their bounds, and runs a command. */
+#pragma once
+
+#include "host/analyses/action.h"
+#include "host/analyses/threshold.h"
+#include "host/common/live.h"
+#include "support/array.h"
+
+/* One event or counter. */
+struct watch {
+	const char *label;
+	char counter[CATALOGUE_LIMIT_ID_BYTES + 1];
+	char group[256]; /* "" for all */
+	bool is_event;
+	bool has_bound;
+	struct threshold threshold;
+
+	struct watcher *watcher;
+	bool is_known;	       /* the capture has defined the counter */
+	enum series_kind kind; /* once it is known */
+	struct action action;
+	uint64_t fired;
+	uint64_t suppressed;
+	uint64_t suppressed_before; /* as of the last firing */
+	uint64_t last_fired_ns;
+};
+
+/* Fill in the members down to `watches`, and zero the rest. */
+struct watcher {
+	const struct cli *cli;
+	const char *command;  /* or NULL */
+	uint64_t holdoff_ns;  /* the least time between two firings of one watch */
+	uint64_t max_firings; /* 0 for no limit */
+	ARRAY(struct watch) watches;
+
+	struct live *live;
+	uint64_t firings;
+};
+
+/* Adds the sink. No watch may be added afterwards. */
+int watcher_attach(struct watcher *w, struct live *live, struct error *err);
+
+/* Waits for the commands that still run, and releases the watches. */
+void watcher_free(struct watcher *w);
