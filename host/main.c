@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/analyses/commands.h"
 #include "host/commands.h"
 #include "host/common/cli.h"
 #include "support/array.h"
@@ -17,6 +18,14 @@ static const struct command commands[] = {
 	{ "list", command_list, "the counters and tracepoints that a target has" },
 	{ "record", command_record, "save a capture as an .apc folder" },
 	{ "report", command_report, "the totals of a saved capture, and whether it is complete" },
+	{ "softirqs", command_softirqs, "time in each softirq, its runs, or its delay" },
+	{ "hardirqs", command_hardirqs, "time in each interrupt handler, or its runs" },
+	{ "ipi", command_ipi, "interrupts between CPUs: reasons, senders and latency" },
+	{ "functions", command_functions, "count and time the calls of kernel or user functions" },
+	{ "stat", command_stat, "count any tracepoints" },
+	{ "profile", command_profile, "where a tracepoint's hits happened" },
+	{ "trace", command_trace, "log events in time order, and the time between two" },
+	{ "watch", command_watch, "run a script at an event or a threshold" },
 };
 
 static void print_help(FILE *out)
