@@ -1,8 +1,9 @@
 #include "daemon/metrics/http.h"
 
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "daemon/metrics/library.h"
 
 #define LIMIT_CONNECTIONS 128U
 #define LIMIT_CONNECTIONS_PER_ADDRESS 32U
@@ -20,32 +21,34 @@ typedef enum MHD_Result http_result;
 #endif
 
 struct http {
+	struct library mhd;
 	struct MHD_Daemon *server;
 	struct registry *registry;
 	const struct allow_list *allow;
 	size_t unsent_bytes; /* the library's one thread alone uses it */
 };
 
-static http_result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-			   const void *body, size_t length)
+static http_result respond(const struct http *h, struct MHD_Connection *connection, unsigned status,
+			   const char *type, const void *body, size_t length)
 {
 	struct MHD_Response *response =
-		MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_PERSISTENT);
+		h->mhd.create_response_from_buffer(length, (void *)body, MHD_RESPMEM_PERSISTENT);
 	if (!response)
 		return MHD_NO;
 
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+	h->mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	h->mhd.add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	http_result result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+		h->mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	http_result result = h->mhd.queue_response(connection, status, response);
+	h->mhd.destroy_response(response);
 	return result;
 }
 
-static http_result refuse(struct MHD_Connection *connection, unsigned status, const char *text)
+static http_result refuse(const struct http *h, struct MHD_Connection *connection, unsigned status,
+			  const char *text)
 {
-	return respond(connection, status, PLAIN_TEXT, text, strlen(text));
+	return respond(h, connection, status, PLAIN_TEXT, text, strlen(text));
 }
 
 /* The page belongs to the request, and goes in on_completed(). */
@@ -59,8 +62,8 @@ static http_result serve_page(struct http *h, struct MHD_Connection *connection,
 	registry_write(h->registry, page);
 	h->unsent_bytes += page->length;
 	if (page->failed)
-		return refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, "Out of memory.\n");
-	return respond(connection, MHD_HTTP_OK, EXPOSITION_FORMAT, page->data, page->length);
+		return refuse(h, connection, MHD_HTTP_INTERNAL_SERVER_ERROR, "Out of memory.\n");
+	return respond(h, connection, MHD_HTTP_OK, EXPOSITION_FORMAT, page->data, page->length);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **request,
@@ -80,7 +83,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 static bool is_allowed(const struct http *h, struct MHD_Connection *connection)
 {
 	const union MHD_ConnectionInfo *info =
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+		h->mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
 	if (!info || !info->client_addr)
 		return false;
 	struct address peer = address_from_socket(info->client_addr);
@@ -97,15 +100,15 @@ static http_result on_request(void *context, struct MHD_Connection *connection, 
 	if (*request)
 		return MHD_NO;
 	if (!is_allowed(h, connection))
-		return refuse(connection, MHD_HTTP_FORBIDDEN,
+		return refuse(h, connection, MHD_HTTP_FORBIDDEN,
 			      "gatord does not serve this address; start it with --allow to change "
 			      "that.\n");
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
+		return refuse(h, connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
 	if (strcmp(url, "/metrics") != 0)
-		return refuse(connection, MHD_HTTP_NOT_FOUND, "The metrics are at /metrics.\n");
+		return refuse(h, connection, MHD_HTTP_NOT_FOUND, "The metrics are at /metrics.\n");
 	if (h->unsent_bytes > LIMIT_UNSENT_BYTES)
-		return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+		return refuse(h, connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 			      "Too many scrapes at once.\n");
 	return serve_page(h, connection, request);
 }
@@ -113,13 +116,18 @@ static http_result on_request(void *context, struct MHD_Connection *connection, 
 int http_open(struct http **out, int listen_fd, struct registry *registry,
 	      const struct allow_list *allow, struct error *err)
 {
+	struct library mhd;
+	int rc = library_load(&mhd, err);
+	if (rc < 0)
+		return rc;
+
 	struct http *h = malloc(sizeof(*h));
 	if (!h)
 		return error_no_memory(err);
 
-	*h = (struct http){ .registry = registry, .allow = allow };
+	*h = (struct http){ .mhd = mhd, .registry = registry, .allow = allow };
 	/* clang-format off */
-	h->server = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+	h->server = h->mhd.start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
 		on_request, h,
 		MHD_OPTION_LISTEN_SOCKET, listen_fd,
 		MHD_OPTION_NOTIFY_COMPLETED, on_completed, h,
@@ -141,7 +149,7 @@ void http_close(struct http *h)
 	if (!h)
 		return;
 	/* Otherwise the library shuts the socket down, also for the server that shares it. */
-	MHD_quiesce_daemon(h->server);
-	MHD_stop_daemon(h->server);
+	h->mhd.quiesce_daemon(h->server);
+	h->mhd.stop_daemon(h->server);
 	free(h);
 }

@@ -223,8 +223,11 @@ static bool host_must_yield(const struct server *s, const struct visitor *v, uin
 
 static void evict_host(struct server *s)
 {
-	log_info(&s->daemon->log, "Dropping a silent host in favour of a new one");
-	shutdown(s->host_fd, SHUT_RDWR);
+	/* A capture whose host has hung up is ending already, and may still be sending its rest. */
+	if (!offspring_said(s->host, NEWS_CAPTURING)) {
+		log_info(&s->daemon->log, "Dropping a silent host in favour of a new one");
+		shutdown(s->host_fd, SHUT_RDWR);
+	}
 	release_host(s);
 }
 
@@ -346,30 +349,46 @@ static void close_server_side(struct server *s)
 		offspring_clear(&s->processes[i]);
 }
 
-static int become_host_process(struct server *s)
+static int become_host_process(struct server *s, const struct daemon *d)
 {
 	struct link link;
 	const struct dialogue_config config = {
-		.daemon = s->daemon,
+		.daemon = d,
 		.link = &link,
 		.extended = s->host_extended,
 		.news_fd = s->news_fd,
 		.annotations = s->listeners.annotated ? &s->listeners.annotations : NULL,
 	};
 	file_close(&s->listeners.metrics_fd);
-	link_open(&link, s->host_fd, s->host_fd, s->daemon->signal_fd);
+	link_open(&link, s->host_fd, s->host_fd, d->signal_fd);
 	int status = dialogue_run(&config);
 	link_close(&link);
 	return status;
 }
 
-static int become_metrics_process(struct server *s)
+static int become_metrics_process(struct server *s, const struct daemon *d)
 {
 	int listen_fd = s->listeners.metrics_fd;
 	s->listeners.metrics_fd = -1;
 	listeners_close(&s->listeners);
 	file_close(&s->host_fd);
-	return metrics_run(s->daemon, listen_fd, s->news_fd, s->ready);
+	return metrics_run(d, listen_fd, s->news_fd, s->ready);
+}
+
+/* A daemon runs for months, in which CPUs are added and rights change. */
+static int become_child(struct server *s)
+{
+	struct daemon d = *s->daemon;
+	struct error err;
+	if (machine_read(&d.machine, s->daemon->machine.root, &err) < 0) {
+		log_error(&d.log, "%s", err.text);
+		return STATUS_FAILED;
+	}
+
+	int status =
+		s->role == ROLE_HOST ? become_host_process(s, &d) : become_metrics_process(s, &d);
+	machine_free(&d.machine);
+	return status;
 }
 
 int server_run(const struct daemon *d)
@@ -398,10 +417,8 @@ int server_run(const struct daemon *d)
 	}
 
 	close_server_side(&s);
-	if (s.role == ROLE_HOST)
-		s.status = become_host_process(&s);
-	else if (s.role == ROLE_METRICS)
-		s.status = become_metrics_process(&s);
+	if (s.role != ROLE_SERVER)
+		s.status = become_child(&s);
 	listeners_close(&s.listeners);
 	file_close(&s.host_fd);
 	file_close(&s.news_fd);
