@@ -56,6 +56,9 @@ int folder_writer_copy(struct folder_writer *w, const char *source, struct error
 int folder_writer_add(struct folder_writer *w, const void *frame, size_t length, struct error *err);
 int folder_writer_flush(struct folder_writer *w, struct error *err);
 
+/* Adds a plain frame, too large to hold in memory, from the first `length` bytes of a file. */
+int folder_writer_add_file(struct folder_writer *w, int fd, size_t length, struct error *err);
+
 /* Bytes of frames added so far. */
 uint64_t folder_writer_bytes(const struct folder_writer *w);
 

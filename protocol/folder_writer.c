@@ -1,7 +1,4 @@
-#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,25 +7,13 @@
 #include <unistd.h>
 
 #include "protocol/folder.h"
+#include "protocol/folder_stage.h"
 #include "protocol/frame.h"
-#include "support/array.h"
-#include "support/clock.h"
 #include "support/file.h"
-#include "support/text.h"
 
 #define BATCH_BYTES (256U << 10)
 #define COPY_BYTES 65536
-#define STAGE_PREFIX ".gavial-new-"
-#define MAX_OPEN_FOLDERS 16
-
-/* Streamline reuses this folder without reading the data again, so it goes with the old data. */
-#define STREAMLINE_DATABASE "db"
-
-/* What is deleted of an earlier capture. captured.xml is first: without it nothing is read. */
-static const char *const capture_files[] = {
-	FOLDER_CAPTURED, FOLDER_SIDE,	 FOLDER_DATA, FOLDER_COUNTERS,
-	FOLDER_EVENTS,	 FOLDER_SESSION, FOLDER_LOG,  FOLDER_PAGE,
-};
+#define PARTIAL_FILE STAGE_PREFIX "file"
 
 struct output {
 	int fd;
@@ -36,11 +21,7 @@ struct output {
 };
 
 struct folder_writer {
-	char path[PATH_MAX];
-	char stage[PATH_MAX]; /* empty once published */
-	bool replaces;	      /* path exists, and the stage is inside it */
-	int dir_fd;	      /* the stage, and later the final folder */
-
+	struct stage stage;
 	struct output data;
 	struct output side;
 	uint64_t data_bytes; /* written and pending */
@@ -50,111 +31,21 @@ struct folder_writer {
 	struct error failure_text;
 };
 
-static int final_path(char *out, size_t size, const char *path, struct error *err)
-{
-	size_t length = strlen(path);
-	while (length && path[length - 1] == '/')
-		length--;
-	if (!length)
-		return error_set(err, EINVAL, "\"%s\" is no name for a capture folder", path);
-
-	if (length + sizeof(FOLDER_SUFFIX) > size)
-		return error_errno(err, ENAMETOOLONG, "cannot create %s", path);
-	text_format(out, size, "%.*s", (int)length, path);
-	if (!text_ends_with(out, FOLDER_SUFFIX))
-		text_format(out + length, size - length, "%s", FOLDER_SUFFIX);
-	return 0;
-}
-
-static bool is_dot_entry(const char *name)
-{
-	return !strcmp(name, ".") || !strcmp(name, "..");
-}
-
-/* A stage left by a killed run does not make a folder someone else's. */
-static bool is_capture_or_empty(DIR *dir)
-{
-	bool empty = true;
-	for (const struct dirent *entry; (entry = readdir(dir));) {
-		if (!strcmp(entry->d_name, FOLDER_DATA) || !strcmp(entry->d_name, FOLDER_CAPTURED))
-			return true;
-		if (!is_dot_entry(entry->d_name) && !text_starts_with(entry->d_name, STAGE_PREFIX))
-			empty = false;
-	}
-	return empty;
-}
-
-/* A writer holds a lock on its data file. */
-static bool is_being_written(int dir_fd)
-{
-	int fd = openat(dir_fd, FOLDER_DATA, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-	file_close(&fd);
-	return locked;
-}
-
-static int check_replaceable(const char *path, struct error *err)
-{
-	DIR *dir = opendir(path);
-	if (!dir && errno != ENOTDIR)
-		return error_errno(err, errno, "cannot open %s", path);
-
-	int rc = 0;
-	if (!dir || !is_capture_or_empty(dir))
-		rc = error_set(err, EEXIST,
-			       "%s exists and is not a capture; move it or choose another name",
-			       path);
-	else if (is_being_written(dirfd(dir)))
-		rc = error_set(err, EBUSY,
-			       "another capture is being written to %s; choose another name", path);
-	if (dir)
-		closedir(dir);
-	return rc;
-}
-
-/* The stage is on the final folder's file system, even if that is a link or a mount point. */
-static int make_stage(struct folder_writer *w, struct error *err)
-{
-	const char *slash = strrchr(w->path, '/');
-	int parent = slash ? (int)(slash + 1 - w->path) : 0;
-
-	char stage[PATH_MAX];
-	if (!text_format(stage, sizeof(stage), "%.*s%s" STAGE_PREFIX "%d-%llx",
-			 w->replaces ? (int)strlen(w->path) : parent, w->path,
-			 w->replaces ? "/" : "", (int)getpid(), (unsigned long long)clock_now_ns()))
-		return error_errno(err, ENAMETOOLONG, "cannot create %s", w->path);
-	if (mkdir(stage, 0775) < 0)
-		return error_errno(err, errno, "cannot create %s", w->path);
-	memcpy(w->stage, stage, sizeof(stage));
-
-	w->dir_fd = open(stage, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return w->dir_fd < 0 ? error_errno(err, errno, "cannot create %s", w->path) : 0;
-}
-
 /* Never follows a link, nor writes into a file that someone else has put there. */
 static int create_file(const struct folder_writer *w, const char *name)
 {
-	int fd = openat(w->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0664);
+	int fd = openat(w->stage.dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0664);
 	return fd < 0 ? error_result(errno) : fd;
 }
 
 static int write_error(const struct folder_writer *w, const char *name, int rc, struct error *err)
 {
-	return error_errno(err, -rc, "cannot write %s/%s", w->path, name);
+	return error_errno(err, -rc, "cannot write %s/%s", w->stage.path, name);
 }
 
 static int start(struct folder_writer *w, const char *path, struct error *err)
 {
-	int rc = final_path(w->path, sizeof(w->path), path, err);
-	if (rc < 0)
-		return rc;
-
-	struct stat existing;
-	w->replaces = lstat(w->path, &existing) == 0;
-	if (w->replaces)
-		rc = check_replaceable(w->path, err);
-	if (rc == 0)
-		rc = make_stage(w, err);
+	int rc = stage_open(&w->stage, path, err);
 	if (rc < 0)
 		return rc;
 
@@ -171,7 +62,7 @@ int folder_writer_open(struct folder_writer **out, const char *path, struct erro
 	struct folder_writer *w = calloc(1, sizeof(*w));
 	if (!w)
 		return error_no_memory(err);
-	w->dir_fd = w->data.fd = w->side.fd = -1;
+	w->data.fd = w->side.fd = -1;
 
 	int rc = start(w, path, err);
 	if (rc < 0) {
@@ -184,7 +75,7 @@ int folder_writer_open(struct folder_writer **out, const char *path, struct erro
 
 const char *folder_writer_path(const struct folder_writer *w)
 {
-	return w->path;
+	return w->stage.path;
 }
 
 uint64_t folder_writer_bytes(const struct folder_writer *w)
@@ -192,11 +83,9 @@ uint64_t folder_writer_bytes(const struct folder_writer *w)
 	return w->data_bytes + w->side_bytes;
 }
 
-#define PARTIAL_FILE STAGE_PREFIX "file"
-
 static int begin_file(const struct folder_writer *w)
 {
-	unlinkat(w->dir_fd, PARTIAL_FILE, 0);
+	unlinkat(w->stage.dir_fd, PARTIAL_FILE, 0);
 	return create_file(w, PARTIAL_FILE);
 }
 
@@ -206,11 +95,11 @@ static int end_file(const struct folder_writer *w, int fd, const char *name, int
 {
 	if (fd >= 0 && close(fd) < 0 && rc == 0)
 		rc = error_result(errno);
-	if (rc == 0 && renameat(w->dir_fd, PARTIAL_FILE, w->dir_fd, name) < 0)
+	if (rc == 0 && renameat(w->stage.dir_fd, PARTIAL_FILE, w->stage.dir_fd, name) < 0)
 		rc = error_result(errno);
 	if (rc == 0)
 		return 0;
-	unlinkat(w->dir_fd, PARTIAL_FILE, 0);
+	unlinkat(w->stage.dir_fd, PARTIAL_FILE, 0);
 	return write_error(w, name, rc, err);
 }
 
@@ -221,32 +110,28 @@ int folder_writer_put(struct folder_writer *w, const char *name, const void *byt
 	return end_file(w, fd, name, fd < 0 ? fd : file_write_all(fd, bytes, length), err);
 }
 
-static int copy_bytes(int from, int to)
+static int copy_bytes(int from, uint64_t length, int to)
 {
 	uint8_t bytes[COPY_BYTES];
-	for (;;) {
-		ssize_t got = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)));
+	for (uint64_t done = 0; done < length;) {
+		size_t wanted =
+			length - done < sizeof(bytes) ? (size_t)(length - done) : sizeof(bytes);
+		ssize_t got = TEMP_FAILURE_RETRY(pread(from, bytes, wanted, (off_t)done));
 		if (got <= 0)
-			return got < 0 ? error_result(errno) : 0;
+			return got < 0 ? error_result(errno) : -ENODATA;
 		int rc = file_write_all(to, bytes, (size_t)got);
 		if (rc < 0)
 			return rc;
+		done += (uint64_t)got;
 	}
-}
-
-static bool is_capture_file(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(capture_files); i++)
-		if (!strcmp(name, capture_files[i]))
-			return true;
-	return false;
+	return 0;
 }
 
 int folder_writer_copy(struct folder_writer *w, const char *source, struct error *err)
 {
 	const char *slash = strrchr(source, '/');
 	const char *name = slash ? slash + 1 : source;
-	if (is_capture_file(name))
+	if (stage_is_capture_file(name))
 		return error_set(err, EEXIST, "cannot copy %s: a capture has its own %s", source,
 				 name);
 
@@ -260,7 +145,8 @@ int folder_writer_copy(struct folder_writer *w, const char *source, struct error
 		rc = error_set(err, EINVAL, "cannot copy %s: not a regular file", source);
 	} else {
 		int to = begin_file(w);
-		rc = end_file(w, to, name, to < 0 ? to : copy_bytes(from, to), err);
+		rc = end_file(w, to, name,
+			      to < 0 ? to : copy_bytes(from, (uint64_t)status.st_size, to), err);
 	}
 	close(from);
 	return rc;
@@ -334,93 +220,29 @@ int folder_writer_add(struct folder_writer *w, const void *frame, size_t length,
 	return folder_writer_flush(w, err);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+int folder_writer_add_file(struct folder_writer *w, int fd, size_t length, struct error *err)
 {
-	(void)status, (void)type, (void)walk;
-	return remove(path);
-}
+	if (!length)
+		return earlier_failure(w, err);
 
-/* Follows no link and enters no other file system. */
-static int remove_tree(const char *path)
-{
-	if (nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0)
-		return 0;
-	return errno == ENOENT ? 0 : error_result(errno);
-}
-
-static int remove_old_capture(const struct folder_writer *w, int final_fd)
-{
-	char database[PATH_MAX];
-	if (!text_format(database, sizeof(database), "%s/" STREAMLINE_DATABASE, w->path))
-		return -ENAMETOOLONG;
-
-	struct stat status;
-	int rc = 0;
-	if (lstat(database, &status) == 0 && S_ISDIR(status.st_mode))
-		rc = remove_tree(database);
-	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(capture_files); i++)
-		if (unlinkat(final_fd, capture_files[i], 0) < 0 && errno != ENOENT)
-			rc = error_result(errno);
-	return rc;
-}
-
-/* captured.xml is last, for the same reason that it is removed first. */
-static int move_files(const struct folder_writer *w, int final_fd)
-{
-	DIR *dir = opendir(w->stage);
-	if (!dir)
-		return error_result(errno);
-
-	int rc = 0;
-	for (const struct dirent *entry; rc == 0 && (entry = readdir(dir));) {
-		const char *name = entry->d_name;
-		if (!is_dot_entry(name) && strcmp(name, FOLDER_CAPTURED) != 0 &&
-		    renameat(w->dir_fd, name, final_fd, name) < 0)
-			rc = error_result(errno);
-	}
-	closedir(dir);
-	if (rc == 0 && renameat(w->dir_fd, FOLDER_CAPTURED, final_fd, FOLDER_CAPTURED) < 0 &&
-	    errno != ENOENT)
-		rc = error_result(errno);
-	return rc;
-}
-
-/* File by file, because the old folder may hold the user's own files, which must stay. */
-static int replace_capture(struct folder_writer *w, struct error *err)
-{
-	int rc = check_replaceable(w->path, err);
+	pack_le32(&w->data.pending, (uint32_t)length);
+	w->data_bytes += FOLDER_DATA_PREFIX_BYTES + length;
+	int rc = folder_writer_flush(w, err);
 	if (rc < 0)
 		return rc;
 
-	int final_fd = open(w->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	rc = final_fd < 0 ? error_result(errno) : remove_old_capture(w, final_fd);
-	if (rc == 0)
-		rc = move_files(w, final_fd);
-	if (rc < 0) {
-		file_close(&final_fd);
-		return error_errno(err, -rc, "cannot replace the capture in %s", w->path);
-	}
-	rmdir(w->stage);
-	close(w->dir_fd);
-	w->dir_fd = final_fd;
-	return 0;
+	rc = copy_bytes(fd, length, w->data.fd);
+	if (rc < 0)
+		w->failure = write_error(w, FOLDER_DATA, rc, &w->failure_text);
+	return earlier_failure(w, err);
 }
 
 int folder_writer_publish(struct folder_writer *w, struct error *err)
 {
-	if (!w->stage[0])
+	if (stage_is_published(&w->stage))
 		return 0;
-
 	int rc = folder_writer_flush(w, err);
-	if (rc < 0)
-		return rc;
-	if (w->replaces)
-		rc = replace_capture(w, err);
-	else if (rename(w->stage, w->path) < 0)
-		rc = error_errno(err, errno, "cannot create %s", w->path);
-	if (rc == 0)
-		w->stage[0] = '\0';
-	return rc;
+	return rc < 0 ? rc : stage_publish(&w->stage, err);
 }
 
 /* A full disk can show as late as this. EINVAL means that the file system cannot sync at all. */
@@ -448,11 +270,9 @@ void folder_writer_close(struct folder_writer *w)
 {
 	if (!w)
 		return;
-	if (w->stage[0])
-		remove_tree(w->stage);
-	else
+	if (stage_is_published(&w->stage))
 		folder_writer_flush(w, NULL);
-	file_close(&w->dir_fd);
+	stage_close(&w->stage);
 	file_close(&w->data.fd);
 	file_close(&w->side.fd);
 	buffer_free(&w->data.pending);

@@ -67,8 +67,7 @@ static int show(struct export_request request, const struct cli *cli)
 	struct error err;
 	if (request.output && !strcmp(request.output, "-"))
 		return cli_usage_error(cli, "a browser needs a file; for a pipe use gavial export");
-	if (choice_check(&request.choice, request.stream, &err) < 0 ||
-	    (!request.output && choose_page(request.stream, page, sizeof(page), &err) < 0))
+	if (!request.output && choose_page(request.stream, page, sizeof(page), &err) < 0)
 		return cli_fail(cli, &err);
 	if (!request.output)
 		request.output = page;

@@ -133,6 +133,9 @@ static int convert(const struct export_request *request, const struct output *ou
 			   (struct row_sink){ format->row, format->notice, writer }, err);
 	if (rc == 0)
 		rc = read_capture(job.stream, output, err);
+	/* Not before, since a capture may name a counter at any time. */
+	if (rc == 0)
+		rc = choice_check(&choice, job.stream, err);
 	if (rc == 0)
 		rc = rows_finish(rows, err);
 	if (rc == 0)
@@ -160,8 +163,7 @@ int export_run(const struct export_request *request, const struct cli *cli)
 {
 	struct error err;
 	struct output output;
-	if (choice_check(&request->choice, request->stream, &err) < 0 ||
-	    output_open(&output, request->output, &err) < 0)
+	if (output_open(&output, request->output, &err) < 0)
 		return cli_fail(cli, &err);
 
 	int rc = 0;

@@ -154,8 +154,11 @@ static struct lines *open_lines(const struct export_job *job,
 
 static void *open_csv(const struct export_job *job)
 {
-	fputs("time_ns,counter,cpu,tid,value\n", job->out);
-	return open_lines(job, quote_csv);
+	struct lines *l = open_lines(job, quote_csv);
+	/* It leaves with the first row, so that a refused export prints nothing. */
+	if (l)
+		buffer_add_text(&l->line, "time_ns,counter,cpu,tid,value\n");
+	return l;
 }
 
 static void *open_json(const struct export_job *job)
@@ -165,7 +168,8 @@ static void *open_json(const struct export_job *job)
 
 static int finish_lines(void *context, struct error *err)
 {
-	const struct lines *l = context;
+	struct lines *l = context;
+	end_line(l, "");
 	return l->line.failed || l->quoted.failed ? error_no_memory(err) : 0;
 }
 
