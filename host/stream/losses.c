@@ -34,6 +34,13 @@ static void add_to_cpu(struct losses *l, uint32_t cpu, uint64_t count)
 	add_saturating(&l->events_by_cpu.items[cpu], count);
 }
 
+/* A width of 0 means one bin for the whole stretch. */
+static uint64_t bin_width_ns(const struct notice *notice)
+{
+	return notice->count || notice->to_ns < notice->from_ns ? notice->count
+								: notice->to_ns - notice->from_ns;
+}
+
 void losses_add(struct losses *l, const struct notice *notice)
 {
 	enum notice_kind kind = (unsigned)notice->kind < LOSSES_KINDS ? notice->kind : 0;
@@ -45,8 +52,8 @@ void losses_add(struct losses *l, const struct notice *notice)
 
 	if (kind != NOTICE_COARSENED)
 		add_saturating(&loss->count, notice->count);
-	else if (notice->count > loss->count)
-		loss->count = notice->count;
+	else if (bin_width_ns(notice) > loss->count)
+		loss->count = bin_width_ns(notice);
 	if (kind == NOTICE_LOST_EVENTS && notice->cpu != NO_CPU)
 		add_to_cpu(l, notice->cpu, notice->count);
 	if (*notice->text)
