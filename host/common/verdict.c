@@ -52,8 +52,7 @@ static void add_brief(struct buffer *out, const struct losses *l, size_t kind)
 {
 	uint64_t amount = amount_of(l, kind);
 	if (kind == NOTICE_COARSENED)
-		buffer_printf(out, "bins widened to %s",
-			      number_duration(amount).text);
+		buffer_printf(out, "bins widened to %s", number_duration(amount).text);
 	else
 		buffer_printf(out, "%s %s",
 			      amount ? number_u64(amount).text : "an unknown number of",
