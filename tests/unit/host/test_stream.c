@@ -176,8 +176,9 @@ static void a_value_for_a_cpu_that_is_not_there_is_reported(void **state)
 static void text_that_precedes_the_summary_and_is_cut_anywhere_counts(void **state)
 {
 	struct rig *r = *state;
-	const char *text = EXTERNAL_FTRACE_TEXT "  a b-7  [001] .....  2.000001: ev: 40\n"
-						"  a b-7  [000] .....  2.000002: ev: 2\n";
+	const char *text =
+		EXTERNAL_FTRACE_TEXT "             a b-7       [001] .....     2.000001: ev: 40\n"
+				     "             a b-7       [000] .....     2.000002: ev: 2\n";
 	for (; *text; text++) {
 		external_write(&r->frame, 5, text, 1);
 		feed(r, &r->frame);
