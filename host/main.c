@@ -5,6 +5,7 @@
 #include "host/analyses/commands.h"
 #include "host/commands.h"
 #include "host/common/cli.h"
+#include "host/views/commands.h"
 #include "support/array.h"
 #include "support/text.h"
 
@@ -26,6 +27,9 @@ static const struct command commands[] = {
 	{ "profile", command_profile, "where a tracepoint's hits happened" },
 	{ "trace", command_trace, "log events in time order, and the time between two" },
 	{ "watch", command_watch, "run a script at an event or a threshold" },
+	{ "top", command_top, "watch counters live, for each CPU" },
+	{ "view", command_view, "open a saved capture as charts in a browser" },
+	{ "export", command_export, "write a saved capture as HTML, Perfetto, CSV or JSON" },
 };
 
 static void print_help(FILE *out)

@@ -1,4 +1,5 @@
 /* gavial report: what a saved capture adds up to. */
+#include "host/analyses/saved.h"
 #include "host/commands.h"
 #include "host/common/json.h"
 #include "host/common/verdict.h"
@@ -16,6 +17,7 @@ struct report {
 	uint64_t threads_shown;
 	struct stream *stream;
 	struct totals *totals;
+	struct saved_analyses *analyses;
 	struct rows rows;
 };
 
@@ -56,6 +58,8 @@ static int read_capture(struct report *r, struct error *err)
 	int rc = stream_open_folder(&r->stream, r->cli.operands[0], err);
 	if (rc == 0)
 		rc = totals_open(&r->totals, r->stream, err);
+	if (rc == 0 && !pattern_count)
+		rc = saved_analyses_open(&r->analyses, r->stream, err);
 	if (rc == 0)
 		rc = stream_run(r->stream, "Reading", err);
 	if (rc == 0)
@@ -73,10 +77,14 @@ static int print_report(struct report *r, struct error *err)
 		json_t *root = json_object();
 		json_put(root, "capture", json_capture(r->stream));
 		json_put(root, "counters", render_json(&r->rows));
+		json_put(root, "analyses",
+			 r->analyses ? saved_analyses_json(r->analyses, r->totals) : json_object());
 		json_put(root, "verdict", verdict_json(r->stream));
 		return json_print(stdout, root, JSON_INDENTED, err);
 	}
 	render_text(stdout, &r->rows, r->threads_shown);
+	if (r->analyses)
+		saved_analyses_print(r->analyses, r->totals, stdout);
 	putchar('\n');
 	verdict_print(stdout, r->stream);
 	return 0;
@@ -97,6 +105,7 @@ int command_report(int argc, char **argv)
 	else
 		status = verdict_status(r.stream, &r.cli);
 	rows_free(&r.rows);
+	saved_analyses_close(r.analyses);
 	totals_close(r.totals);
 	stream_close(r.stream);
 	return status;

@@ -100,7 +100,9 @@ static enum event_use choose_use(struct raw_perf *p, struct raw_event *event)
 		return o->on_switch && find_fields(p, event, of_switch, ARRAY_SIZE(of_switch))
 			       ? USE_SCHEDULER
 			       : USE_NOTHING;
-	if (map_find(&o->announced, (uintptr_t)counter))
+	/* Gavial's daemon reads perf's counts itself, and sends them in extension frames. */
+	if (o->info.extended &&
+	    (counter->source != COUNTER_TRACE || map_find(&o->announced, (uintptr_t)counter)))
 		return USE_NOTHING;
 
 	p->feeds_counters = true;

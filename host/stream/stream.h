@@ -87,7 +87,8 @@ void stream_watch_switches(struct stream *s,
 			   void (*on_switch)(void *context, const struct task_switch *change),
 			   void *context);
 
-/* Keeps mappings and kallsyms in the task table, which costs memory. Names are always kept. */
+/* Keeps mappings and kallsyms in the task table, which costs memory. Names are always kept.
+ * A sink may also call it on FACT_DEFINITIONS, which precedes them. */
 void stream_keep_symbols(struct stream *s);
 
 /* The bins in which raw data is evaluated: 1 ms unless set, or 0 for every hit. */
