@@ -62,10 +62,13 @@ def test_the_examples_are_usable(gatord, tmp_path):
     page = (SOURCE / "docs/man/gatord-events.5").read_text()
     documented = re.findall(r"```xml\n(.*?)```", (SOURCE / "docs/events-xml.md").read_text(), re.S)
     documented += re.findall(r"<events>.*?</events>", page, re.S)
-    (tmp_path / "documented.xml").write_text("".join(documented).replace('"ftrace_fsync', '"ftrace_a', 1))
-    verdicts = gatord.run("-E", SOURCE / "examples", "-E", "documented.xml", "--check").stdout
-    own = [line for line in verdicts.splitlines() if ".xml:" in line]
-    assert len(own) >= 14 and all(line.startswith("ok ") for line in own), verdicts
+    assert len(documented) == 3
+    for number, text in enumerate(documented):
+        (tmp_path / f"{number}.xml").write_text(text)
+    for path in [*SOURCE.glob("examples/*.xml"), *tmp_path.glob("*.xml")]:
+        verdicts = gatord.run("-E", path, "--check").stdout
+        own = re.findall(f"^(\\w+) .*{path.name}:", verdicts, re.M)
+        assert own == ["ok"] * path.read_text().count("<event "), verdicts
 
 
 def test_check_explains_each_faulty_entry(gatord, board):
@@ -145,7 +148,8 @@ def test_a_folder_is_read_in_name_order_for_each_connection(gatord, tmp_path):
 def test_a_named_file_must_load(gatord, tmp_path, flag):
     assert "cannot open absent.xml" in gatord.run(flag, "absent.xml", status=1).stderr
     (tmp_path / "session.xml").write_text("<session/>")
-    assert "session.xml:1: this is not events XML" in gatord.run(flag, "session.xml", status=1).stderr
+    run = gatord.run(flag, "session.xml", status=1)
+    assert "session.xml:1: this is not events XML" in run.stderr
 
 
 def test_a_host_gets_display_attributes_only(gatord, tmp_path):

@@ -42,8 +42,9 @@ def test_a_form_gives_exact_totals(gatord, load, cpus, form):
 
 def test_a_host_may_leave_out_quotes_and_declarations(gatord):
     with gatord.serve().connect() as client:
-        client.call(Command.DELIVER_XML, "<?xml version=1.0 encoding=US-ASCII ?>\n<session version=1 "
-                    "buffer_mode=streaming\nsample_rate=low call_stack_unwinding=True>\n</session>\0")
+        client.call(Command.DELIVER_XML, "<?xml version=1.0 encoding=US-ASCII ?>\n<session "
+                    "version=1 buffer_mode=streaming\nsample_rate=low call_stack_unwinding=True>\n"
+                    "</session>\0")
         client.call(Command.DELIVER_XML, "<configurations revision=1><configuration "
                     "counter=linux_sched_switch title=Old/></configurations>".encode("utf-16"))
         captured = ET.fromstring(
