@@ -12,6 +12,7 @@ from harness.totals import assert_hits, assert_sums, capture_load, collector_fla
 
 # 50,000 events, on three of the four CPUs.
 COUNTS = [(0, 20_000), (1, 15_000), (3, 10_000), (3, 5000)]
+IDLE_EXIT = 4294967295
 
 
 @pytest.mark.parametrize("collector", COLLECTORS)
@@ -33,6 +34,30 @@ def test_sums_beyond_32_bits(gatord, load, load_events):
                                    lambda: load.fire("signal", {2: 1000}, "--value", -2**31))
     assert totals.sum == -1000 * 2**31
     assert_sums(capture, SUM, totals)
+
+
+@pytest.mark.guests("arm64-6.1", "amd64-6.1")
+@pytest.mark.parametrize("efficient", ["yes", "no"])
+def test_cpu_idle_example_gives_the_state_or_counts_hits(gatord, tmp_path, efficient):
+    """In a guest because its CPUs go idle however busy the host is."""
+    path = tmp_path / "idle.xml"
+    path.write_text("""<?xml version="1.0" encoding="UTF-8"?>
+<events>
+<category name="Ftrace">
+  <event counter="ftrace_power_cpu_idle" tracepoint="power/cpu_idle" arg="state"
+         title="Power" name="cpu_idle" regex="cpu_idle" description="Idle state changes" />
+</category>
+</events>
+""")
+    name = "ftrace_power_cpu_idle"
+    client = gatord.serve("-E", path, "--resolution", "0").connect()
+    client.start([name], use_efficient_ftrace=efficient)
+    client.read_until(lambda capture: sum(bool(v.value) for v in capture.values(name)) >= 10)
+    values = {value.value for value in client.stop().values(name)} - {0}
+    if efficient == "yes":
+        assert IDLE_EXIT in values and all(state < 16 for state in values - {IDLE_EXIT})
+    else:
+        assert values == {1}
 
 
 def test_the_binary_fits_a_board(guest, gatord):

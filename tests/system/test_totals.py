@@ -12,7 +12,6 @@ from harness.totals import assert_hits, assert_sums, capture_load, collector_fla
 from harness.tracing import descendants
 
 each_collector = pytest.mark.parametrize("collector", COLLECTORS)
-IDLE_EXIT = 4294967295
 
 
 @each_collector
@@ -110,28 +109,6 @@ def test_task_names_do_not_confuse_the_text_collector(gatord, load, cpus, load_e
         gatord, "local", collector_flags("text", load_events), [SUM],
         lambda: load.fire("signal", {cpus[1]: 200}, "--name", name, "--forks", "--sleep-us", 50))
     assert_sums(capture, SUM, totals)
-
-
-@pytest.mark.parametrize("efficient", ["yes", "no"])
-def test_cpu_idle_example_gives_the_state_or_counts_hits(gatord, tmp_path, efficient):
-    path = tmp_path / "idle.xml"
-    path.write_text("""<?xml version="1.0" encoding="UTF-8"?>
-<events>
-<category name="Ftrace">
-  <event counter="ftrace_power_cpu_idle" tracepoint="power/cpu_idle" arg="state"
-         title="Power" name="cpu_idle" regex="cpu_idle" description="Idle state changes" />
-</category>
-</events>
-""")
-    name = "ftrace_power_cpu_idle"
-    client = gatord.serve("-E", path, "--resolution", "0").connect()
-    client.start([name], use_efficient_ftrace=efficient)
-    client.read_until(lambda capture: sum(bool(v.value) for v in capture.values(name)) >= 10)
-    values = {value.value for value in client.stop().values(name)} - {0}
-    if efficient == "yes":
-        assert IDLE_EXIT in values and all(state < 16 for state in values - {IDLE_EXIT})
-    else:
-        assert values == {1}
 
 
 @each_collector
