@@ -184,11 +184,12 @@ static size_t edit_distance(const char *a, const char *b)
 void suggestion_offer(struct suggestion *s, const char *candidate)
 {
 	size_t length = strlen(s->word);
-	if (length > LONGEST_WORD || strlen(candidate) > LONGEST_WORD)
+	size_t other = strlen(candidate);
+	size_t tolerated = length <= 3 ? 1 : 2 + length / 12;
+	if (other > LONGEST_WORD || other > length + tolerated || length > other + tolerated)
 		return;
 
 	size_t distance = edit_distance(s->word, candidate);
-	size_t tolerated = length <= 3 ? 1 : 2 + length / 12;
 	if (distance <= tolerated && (!s->best[0] || distance < s->distance)) {
 		text_format(s->best, sizeof(s->best), "%s", candidate);
 		s->distance = distance;

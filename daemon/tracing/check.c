@@ -1,5 +1,4 @@
 /* Tries a counter on an engine that is never fed, so that the verdict is the capture's own. */
-#include "daemon/tracing/instance.h"
 #include "daemon/tracing/probes.h"
 #include "daemon/tracing/tracing.h"
 #include "events/engine.h"
@@ -17,23 +16,19 @@ static void take_series(void *context, const struct series *series)
 		trial->on_group(trial->argument, series->group);
 }
 
-static int try_filters(const struct tracing *t, const struct engine *engine, struct error *err)
+static int try_filters(struct tracing *t, const struct engine *engine, struct error *err)
 {
-	struct instance *instance = NULL;
 	int rc = 0;
 
 	for (size_t c = 0; rc == 0 && c < engine_channel_count(engine); c++) {
 		const struct channel *channel = engine_channel(engine, c);
 		for (size_t i = 0; rc == 0 && i < channel->event_count; i++) {
 			const struct channel_event *event = &channel->events[i];
-			if (event->filter && !instance)
-				rc = instance_create(&instance, t, err);
-			if (event->filter && rc == 0)
-				rc = instance_set_filter(instance, event->format->tracepoint,
-							 event->filter, err);
+			if (event->filter)
+				rc = tracing_try_filter(t, event->format->tracepoint, event->filter,
+							err);
 		}
 	}
-	instance_remove(instance);
 	return rc;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/tracing/instance.h"
 #include "daemon/tracing/mount.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -15,7 +16,8 @@ struct tracing {
 	bool mounted;
 	struct error why_not;
 	struct formats *formats;
-	struct buffer available; /* "group/event" lines, read when first needed */
+	struct buffer available; /* "group/event" strings, read when first needed */
+	struct instance *trial;
 };
 
 void tracing_prepare(const struct log *log)
@@ -66,26 +68,32 @@ static int read_strings(void *context, struct buffer *out, struct error *err)
 	return tracing_read(context, "printk_formats", out, err);
 }
 
+/* One file is far quicker than a walk through thousands of folders. */
+static void read_available(struct tracing *t)
+{
+	tracing_read(t, "available_events", &t->available, NULL);
+	for (size_t i = 0; i < t->available.length; i++) {
+		if (t->available.data[i] == ':')
+			t->available.data[i] = '/';
+		else if (t->available.data[i] == '\n')
+			t->available.data[i] = '\0';
+	}
+}
+
 static void list_tracepoints(void *context, const char *group,
 			     void (*visit)(void *argument, const char *tracepoint), void *argument)
 {
 	struct tracing *t = context;
 
-	/* One file is far quicker than a walk through thousands of folders. */
-	if (!t->available.length && tracing_read(t, "available_events", &t->available, NULL) < 0)
-		return;
-	for (const char *line = buffer_text(&t->available); *line;) {
-		size_t length = strcspn(line, "\n");
-		size_t colon = strcspn(line, ":\n");
-		bool wanted =
-			!group || (strlen(group) == colon && strncmp(line, group, colon) == 0);
-		char name[256];
-		if (wanted && colon < length &&
-		    text_format(name, sizeof(name), "%.*s", (int)length, line)) {
-			name[colon] = '/';
-			visit(argument, name);
-		}
-		line += length + (line[length] == '\n');
+	if (!t->available.length)
+		read_available(t);
+
+	const char *names = buffer_text(&t->available);
+	for (size_t at = 0; at < t->available.length; at += strlen(names + at) + 1) {
+		const char *slash = strchr(names + at, '/');
+		if (slash && (!group || (text_starts_with(names + at, group) &&
+					 names + at + strlen(group) == slash)))
+			visit(argument, names + at);
 	}
 }
 
@@ -113,6 +121,7 @@ void tracing_close(struct tracing *t)
 {
 	if (!t)
 		return;
+	tracing_checks_done(t);
 	formats_close(t->formats);
 	buffer_free(&t->available);
 	free(t);
@@ -139,6 +148,19 @@ bool tracing_can_use_ftrace(const struct tracing *t, struct error *err)
 struct formats *tracing_formats(struct tracing *t)
 {
 	return t->formats;
+}
+
+int tracing_try_filter(struct tracing *t, const char *tracepoint, const char *filter,
+		       struct error *err)
+{
+	int rc = t->trial ? 0 : instance_create(&t->trial, t, err);
+	return rc < 0 ? rc : instance_set_filter(t->trial, tracepoint, filter, err);
+}
+
+void tracing_checks_done(struct tracing *t)
+{
+	instance_remove(t->trial);
+	t->trial = NULL;
 }
 
 bool tracing_is_grouped(const struct counter *counter)

@@ -49,6 +49,13 @@ int tracing_check(struct tracing *t, const struct counter *counter, enum check_d
 		  void (*on_group)(void *argument, const char *group), void *argument,
 		  struct error *err);
 
+/* -EINVAL, with the kernel's reason, if it refuses the filter. */
+int tracing_try_filter(struct tracing *t, const char *tracepoint, const char *filter,
+		       struct error *err);
+
+/* Removes the instance in which filters are tried, which is slow to make. So does closing. */
+void tracing_checks_done(struct tracing *t);
+
 /* Whether the counter's values come in groups. */
 bool tracing_is_grouped(const struct counter *counter);
 

@@ -55,15 +55,16 @@ struct event_search {
 	char found[192];
 };
 
-static void look_at(void *argument, const char *tracepoint)
+static void look_for_event(void *argument, const char *tracepoint)
 {
 	struct event_search *search = argument;
-	const char *event = strchr(tracepoint, '/') + 1;
-
-	if (strcmp(event, search->nearest.word) != 0)
-		suggestion_offer(&search->nearest, event);
-	else if (!search->found[0])
+	if (!search->found[0] && strcmp(strchr(tracepoint, '/') + 1, search->nearest.word) == 0)
 		text_format(search->found, sizeof(search->found), "%s", tracepoint);
+}
+
+static void offer_event(void *argument, const char *tracepoint)
+{
+	suggestion_offer(argument, strchr(tracepoint, '/') + 1);
 }
 
 /* For a regex alone. Leaves *out NULL if it names no event, and so is meant for markers. */
@@ -74,9 +75,11 @@ static int find_named_event(struct meter *m, const char *event, const struct for
 		return 0;
 
 	struct event_search search = { .nearest.word = event };
-	formats_list(m->config->formats, NULL, look_at, &search);
+	formats_list(m->config->formats, NULL, look_for_event, &search);
 	if (search.found[0])
 		return formats_find(m->config->formats, search.found, out, err);
+
+	formats_list(m->config->formats, NULL, offer_event, &search.nearest);
 
 	/* A marker's line starts with MARKER_EVENT, but any word may follow. */
 	bool misspelt = search.nearest.best[0] && strchr(event, '_');
