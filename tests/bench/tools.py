@@ -13,6 +13,9 @@ from xml.sax.saxutils import quoteattr
 
 TRACEFS = pathlib.Path("/sys/kernel/tracing")
 
+# A span that is open when the capture starts is seen only by one of its two events.
+EDGE_EVENTS = 2
+
 # Runs inside the tool. It times the load, and reads the kernel's counts and the tool's peak memory.
 WRAPPER = """
 exec >"$0.out"
@@ -114,7 +117,7 @@ class Tool:
         """Returns the number of events that the load made."""
         if load.stat_line:
             (a, b), (c, d) = (stat_counts(text, load.stat_line) for text in (report, outer))
-            least, most, wanted = b - a, d - c, None
+            least, most, wanted = b - a - EDGE_EVENTS, d - c, None
         else:
             least = most = sum(map(int, re.findall(r" count=(\d+)", report)))
             wanted = sum(map(int, re.findall(r" sum=(\d+)", report)))
@@ -143,13 +146,13 @@ class Gavial(Tool):
     def result(self, load, stdout):
         report = json.loads(subprocess.check_output(
             [self.bench.build / "gavial", "report", "--json", self.output]))
-        totals = {}
-        for series in report["series"]:
-            if not series.get("part"):
-                value = series["count"] if "sum_ns" in series else series["total"]
-                totals[series["counter"]] = totals.get(series["counter"], 0) + value
         first = self.counters[0]
-        value, lost = totals[first["counter"]], totals["Capture_lost_events"]
+        counter = report["counters"][first["counter"]]
+        value, lost = counter["total"], report["counters"]["Capture_lost_events"]["total"]
+        if "span_end" in first:
+            value = sum(series["durations"]["count"] if series["kind"] == "timing"
+                        else series["total"] for series in counter["series"]
+                        if series["part"] != "unmatched_ends")
         is_sum = "arg" in first or "(" in first.get("regex", "").replace("\\(", "")
         return (None, value, lost) if is_sum else (value, None, lost)
 

@@ -1,0 +1,287 @@
+"""The benchmark behind scripts/bench. docs/performance.md explains its method."""
+
+import argparse
+import os
+import pathlib
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from tools import (TRACEFS, Bpftrace, Floor, Gavial, Load, PerfRecord, Tool, TraceCmd,
+                   size_of, write_events)
+
+SYSCALL = "syscalls/sys_enter_fadvise64"
+SUM = {"counter": "ftrace_sum", "tracepoint": SYSCALL, "arg": "offset"}
+TEXT_SUM = {"counter": "ftrace_text_sum", "enable": SYSCALL,
+            "regex": r"sys_fadvise64\(.*offset: ([0-9a-fx]+).*"}
+TEXT_COUNT = {"counter": "ftrace_text_count", "enable": SYSCALL, "regex": r"sys_fadvise64\(.*"}
+SWITCHES = {"counter": "ftrace_switches", "tracepoint": "sched/sched_switch"}
+SOFTIRQS = {"counter": "ftrace_spans", "tracepoint": "irq/softirq_entry",
+            "span_end": "irq/softirq_exit", "group_by": "vec"}
+NO_SCHEDULER = ("--scheduler-trace", "no")
+
+# The long run has this many times the short one's events.
+LONG = 11
+
+
+class Bench:
+    def __init__(self, options, scratch):
+        self.build = options.build.resolve()
+        self.rounds = options.rounds
+        self.scale = 0.1 if options.quick else 1
+        self.scratch = scratch
+        self.cpus = sorted(os.sched_getaffinity(0))
+        self.verdicts = []
+
+    def target(self, what, value, most=None, least=None, unit=""):
+        met = value <= most if least is None else value >= least
+        bound = f"at most {most:g}" if least is None else f"at least {least:g}"
+        self.verdicts.append((what, f"{value:.4g}{unit}", bound + unit, "met" if met else "MISSED"))
+
+    def syscalls(self, cpus, count):
+        workers = [f"{cpu}:{int(count * self.scale) // len(cpus)}" for cpu in cpus]
+        return Load([self.build / "tests/load", "fadvise", *workers], [SYSCALL], field="offset")
+
+    def compare(self, title, tools, load_of, count):
+        """Each round runs every tool in turn, so that drift touches them all alike."""
+        runs = {tool: [] for tool in [Tool(self), *tools]}
+        for _ in range(self.rounds):
+            for tool in list(runs):
+                try:
+                    runs[tool].append((tool.run(load_of(count)), tool.run(load_of(count * LONG))))
+                except (ChildProcessError, FileNotFoundError) as refusal:
+                    if not isinstance(tool, (TraceCmd, Bpftrace)):
+                        raise
+                    print(f"Left out, as it does not start here: {str(refusal).splitlines()[-1]}")
+                    del runs[tool]
+
+        def per_event(pairs, member):
+            return statistics.median((getattr(long, member) - getattr(short, member))
+                                     / (long.events - short.events) for short, long in pairs)
+
+        untraced = runs.pop(next(iter(runs)))
+        costs = {tool.name: {
+            "cpu": (per_event(pairs, "cpu_s") - per_event(untraced, "cpu_s")) * 1e9,
+            "added": (per_event(pairs, "load_s") - per_event(untraced, "load_s")) * 1e9,
+            "bytes": per_event(pairs, "bytes"),
+            "peak": max(long.peak_kb for _, long in pairs) / 1024,
+            "lost": sum(run.lost for pair in pairs for run in pair),
+        } for tool, pairs in runs.items()}
+        print_table(f"{title}: {untraced[0][1].events:,} events, "
+                    f"{per_event(untraced, 'cpu_s') * 1e9:.0f} ns of CPU each when untraced",
+                    ["Tool", "CPU per event (ns)", "Added to the load (ns)", "Bytes per event",
+                     "Peak memory (MB)", "Lost"],
+                    [(name, f"{c['cpu']:.0f}", f"{c['added']:.0f}", f"{max(c['bytes'], 0):.3g}",
+                      f"{c['peak']:.1f}", c["lost"]) for name, c in costs.items()])
+        return costs
+
+    def binary_tools(self, counter, *flags):
+        return [Gavial(self, "Gavial: ftrace", [counter], *flags), Floor(self, "pages"),
+                Gavial(self, "Gavial: perf", [counter], "--collector", "perf", *flags),
+                Floor(self, "perf"), PerfRecord(self), Bpftrace(self), TraceCmd(self)]
+
+    def ratio(self, where, costs, tool, base, most, member="cpu"):
+        self.target(f"{where}: {member}, {tool} / {base}",
+                    costs[tool][member] / costs[base][member], most)
+
+    def binary_targets(self, where, costs):
+        self.ratio(where, costs, "Gavial: ftrace", "perf record", 0.40)
+        self.ratio(where, costs, "Gavial: ftrace", "floor: pages", 1.10)
+        self.ratio(where, costs, "Gavial: perf", "floor: perf", 1.10)
+        self.ratio(where, costs, "Gavial: ftrace", "perf record", 1 / 500, "bytes")
+
+
+def print_table(title, heads, rows):
+    rows = [list(map(str, row)) for row in [heads, *rows]]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows.insert(1, ["-" * width for width in widths])
+    print(f"\n{title}\n")
+    for row in rows:
+        print("| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |")
+    sys.stdout.flush()
+
+
+def syscall(bench):
+    """a cheap system call, on one CPU and on all"""
+    for where, cpus in [("System call, one CPU", bench.cpus[:1]),
+                        ("System call, all CPUs", bench.cpus)]:
+        tools = bench.binary_tools(SUM)
+        tools.insert(2, Gavial(bench, "Gavial: every hit", [SUM], "--resolution", "0"))
+        costs = bench.compare(where, tools, lambda n: bench.syscalls(cpus, n), 400_000)
+        bench.binary_targets(where, costs)
+        bench.target(f"{where}: bytes per event at --resolution 0",
+                     costs["Gavial: every hit"]["bytes"], 14)
+
+
+def switch(bench):
+    """sched_switch under a ping-pong load, on one CPU and on all"""
+    for where, cpus in [("sched_switch, one CPU", bench.cpus[:1]),
+                        ("sched_switch, all CPUs", bench.cpus)]:
+        def load(count):
+            each = int(count * bench.scale) // len(cpus)
+            return Load([bench.build / "tests/load", "pingpong",
+                         *[f"{cpu}:{each}" for cpu in cpus for _ in range(2)]],
+                        [SWITCHES["tracepoint"]], stat_line="ctxt")
+
+        tools = bench.binary_tools(SWITCHES, *NO_SCHEDULER)
+        tools.insert(2, Gavial(bench, "Gavial: with scheduler data", [SWITCHES]))
+        bench.binary_targets(where, bench.compare(where, tools, load, 40_000))
+
+
+def text(bench):
+    """regex counters"""
+    quiet = sorted(path.name for path in (TRACEFS / "events/syscalls").glob("sys_enter_*")
+                   if re.match(r"sys_enter_(mq_|sem|shm|msg|io_|timer_|set.*id|.*xattr)", path.name))
+    others = [{"counter": f"ftrace_other{i}", "enable": f"syscalls/{name}",
+               "regex": rf"{name.replace('_enter', '')}\(.*: ([0-9]+).*"}
+              for i, name in enumerate(quiet[:50])]
+    crowd = f"Gavial: regex sum and {len(others)} others"
+    tools = [Gavial(bench, "Gavial: regex sum", [TEXT_SUM]), Floor(bench, "text"),
+             Gavial(bench, "Gavial: regex count", [TEXT_COUNT]),
+             Gavial(bench, crowd, [TEXT_SUM, *others])]
+
+    def load(count):
+        # The kernel prints more slowly than the load makes records, so the load comes in bursts.
+        burst = bench.syscalls(bench.cpus[:1], 100_000)
+        loop = f'for i in $(seq {count // 100_000}); do "$@"; sleep 0.15; done'
+        burst.argv = ["sh", "-c", loop, "sh", *burst.argv]
+        return burst
+
+    costs = bench.compare("Text", tools, load, 100_000)
+    bench.ratio("Text", costs, "Gavial: regex sum", "floor: text", 1.3)
+    bench.ratio("Text", costs, "Gavial: regex count", "floor: text", 1.3)
+    bench.ratio("Text", costs, crowd, "Gavial: regex sum", 1.1)
+
+
+def spans(bench):
+    """softirq spans with histograms"""
+    def load(count):
+        return Load([bench.build / "tests/bench/bench_datagrams", int(count * bench.scale)],
+                    [SOFTIRQS["tracepoint"], SOFTIRQS["span_end"]], stat_line="softirq")
+
+    costs = bench.compare("Softirq spans", [Gavial(bench, "Gavial: ftrace", [SOFTIRQS]),
+                                            Floor(bench, "pages")], load, 100_000)
+    bench.ratio("Softirq spans", costs, "Gavial: ftrace", "floor: pages", 1.25)
+
+
+def flood(bench):
+    """every CPU firing flat out for 30 s"""
+    for collector in ["ftrace", "perf"]:
+        tool = Gavial(bench, collector, [SUM], "--collector", collector)
+        trial = tool.run(bench.syscalls(bench.cpus, 4_000_000))
+        run = tool.run(bench.syscalls(bench.cpus, trial.events / trial.load_s * 33))
+        bench.target(f"Lost of {run.events:,} events in {run.load_s:.0f} s, through {collector}",
+                     run.lost, 0)
+
+
+def empty(bench):
+    """an empty local capture, from start to exit"""
+    times = {}
+    for _ in range(3 * bench.rounds):
+        for tool in [Gavial(bench, "Gavial", [SUM]), PerfRecord(bench)]:
+            times.setdefault(tool.name, []).append(tool.run(bench.syscalls([0], 10)).wall_s)
+    ours, perf = (statistics.median(values) * 1000 for values in times.values())
+    bench.target(f"Empty capture: {ours:.0f} ms / perf record's {perf:.0f} ms", ours / perf, 1.5)
+
+
+def scheduler_figures(pid):
+    """The CPU time in seconds, and the times scheduled, of a process and its children."""
+    children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    lines = [path.read_text().split() for process in [pid, *children]
+             for path in pathlib.Path(f"/proc/{process}/task").glob("*/schedstat")]
+    return sum(int(line[0]) for line in lines) / 1e9, sum(int(line[2]) for line in lines)
+
+
+def while_idle(bench, seconds, *flags):
+    argv = [bench.build / "gatord", "-c", bench.scratch / "configuration.xml", *flags]
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as daemon:
+        try:
+            time.sleep(2)
+            before = scheduler_figures(daemon.pid)
+            time.sleep(seconds)
+            after = scheduler_figures(daemon.pid)
+        finally:
+            daemon.terminate()
+    return (after[0] - before[0]) / seconds * 100, after[1] - before[1]
+
+
+def idle(bench):
+    """waiting for a host, and capturing with no events"""
+    events = write_events(bench.scratch / "events.xml", SUM)
+    bench.target("Wake-ups in 5 s of waiting for a host", while_idle(bench, 5)[1], 0)
+    share, _ = while_idle(bench, 10, "-o", bench.scratch / "idle.apc", "-S", "yes", "-r", "none",
+                          "-E", events, "-C", SUM["counter"])
+    bench.target("Share of one CPU, capturing with no events", share, 0.3, unit="%")
+
+
+def growth(bench):
+    """memory, and work at 10 times the counters, CPUs and duration"""
+    counters = [{**SUM, "counter": f"ftrace_sum{i}"} for i in range(100)]
+    tool = Gavial(bench, "100 counters", counters)
+    short, long = (tool.run(bench.syscalls(bench.cpus, n)) for n in (2_000_000, 20_000_000))
+    bench.target("Resident memory with 100 counters", long.peak_kb / 1024, 8, unit=" MB")
+    bench.target("Resident memory at 10 times the duration", long.peak_kb / short.peak_kb, 1.1)
+
+    def work(*size):
+        argv = [bench.build / "tests/bench/bench_simulate", *map(str, size)]
+        return statistics.median(int(subprocess.check_output(argv)) for _ in range(bench.rounds))
+
+    base = work(25, 4, 2)
+    for what, size in [("CPUs", (250, 4, 2)), ("counters", (25, 40, 2)), ("duration", (25, 4, 20))]:
+        bench.target(f"Simulated work at 10 times the {what}", work(*size) / base, 10)
+
+
+def report(bench):
+    """gavial report on a capture of 1 GB"""
+    tool = Gavial(bench, "large", [SUM], "--resolution", "0")
+    load = bench.syscalls(bench.cpus[:1], 100_000_000)
+    subprocess.run(tool.command(load, load.argv), check=True, capture_output=True)
+    megabytes = size_of(tool.output) / 1e6
+
+    # GNU time starts from a small process; a child of Python would inherit its peak memory.
+    argv = ["time", "-f", "%e %M", bench.build / "gavial", "report", tool.output]
+    runs = [subprocess.run(argv, check=True, capture_output=True, text=True).stderr.split()[-2:]
+            for _ in range(3)]
+    bench.target(f"gavial report on {megabytes:.0f} MB: speed",
+                 megabytes / statistics.median(float(run[0]) for run in runs), least=200,
+                 unit=" MB/s")
+    bench.target("gavial report: memory", max(int(run[1]) for run in runs) / 1024, 64, unit=" MB")
+
+
+SECTIONS = {section.__name__: section
+            for section in [syscall, switch, text, spans, flood, empty, idle, growth, report]}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("build", type=pathlib.Path)
+    parser.add_argument("sections", nargs="*", metavar="SECTION")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--quick", action="store_true", help="loads a tenth of the size")
+    parser.add_argument("--list", action="store_true")
+    options = parser.parse_intermixed_args()
+    if options.list or not set(options.sections) <= set(SECTIONS):
+        for name, section in SECTIONS.items():
+            print(f"{name:8} {section.__doc__}")
+        return 0 if options.list else 2
+
+    # scripts/bench has given this process mount and network namespaces of its own.
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    if not (TRACEFS / "events").exists():
+        subprocess.run(["mount", "-t", "tracefs", "nodev", TRACEFS], check=True)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        bench = Bench(options, pathlib.Path(scratch))
+        print(f"Linux {platform.release()} on {platform.machine()}, {len(bench.cpus)} CPUs; "
+              f"medians of {bench.rounds} rounds")
+        for name in options.sections or SECTIONS:
+            SECTIONS[name](bench)
+    print_table("Targets", ["What", "Measured", "Target", ""], bench.verdicts)
+    return any(verdict[-1] != "met" for verdict in bench.verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
