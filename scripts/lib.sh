@@ -8,7 +8,7 @@ build_packages=(gcc libc6-dev cmake ninja-build pkg-config libxml2-dev libtracef
 	libtraceevent-dev libmicrohttpd-dev libjansson-dev libdw-dev libelf-dev libncurses-dev)
 test_packages=(libcmocka-dev python3 python3-pytest iproute2 util-linux mount procps xz-utils
 	bash-completion mandoc tmux openssh-client openssh-server libbpf-tools prometheus chromium
-	nodejs dpkg-dev file lintian)
+	nodejs dpkg-dev file lintian strace)
 guest_packages=(qemu-system-arm qemu-system-x86 cpio make)
 lint_packages=(clang clang-format clang-tidy flake8 mypy shellcheck mandoc git)
 clang_packages=(clang libclang-rt-dev)

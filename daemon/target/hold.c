@@ -16,7 +16,13 @@
 
 /* A thread that takes longer is asleep in the kernel, and stops before it runs its own code. */
 #define STOP_WAIT_NS (500 * NS_PER_MS)
-#define MAX_ROUNDS 64
+
+/* Threads that cannot be held may start new ones for ever. */
+#define MAX_ROUNDS 256
+#define MAX_ROUNDS_IF_REFUSED 4
+
+/* A listing takes time, so one alone can miss a brief process that has left a child behind. */
+#define QUIET_ROUNDS 2
 
 enum grip {
 	GRIP_WANTED,
@@ -33,7 +39,6 @@ struct tracee {
 struct hold {
 	struct worker tracer;
 	struct map known; /* the tid of every tracee */
-	bool complete;	  /* no thread can have started another */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
@@ -43,8 +48,9 @@ struct hold {
 
 static enum grip seize(pid_t tid)
 {
+	/* A thread that has just exited gives EPERM too. */
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
-		return errno == ESRCH ? GRIP_SETTLED : GRIP_REFUSED;
+		return errno != ESRCH && thread_is_alive(tid) ? GRIP_REFUSED : GRIP_SETTLED;
 	/* It fails only for a thread that is exiting, which a wait will report. */
 	(void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	return GRIP_SEIZED;
@@ -99,14 +105,14 @@ static unsigned review(struct hold *h)
 	return grips;
 }
 
-/* Returns whether every tracee is now still. */
+/* Returns whether any thread may not be traced. */
 static bool await_stops(struct hold *h, uint64_t deadline_ns)
 {
 	for (;;) {
 		unsigned grips = review(h);
 		bool stopping = (grips & 1U << GRIP_SEIZED) && clock_now_ns() < deadline_ns;
 		if (!stopping && !(grips & 1U << GRIP_WANTED))
-			return !(grips & ~(1U << GRIP_SETTLED));
+			return grips & 1U << GRIP_REFUSED;
 		(void)poll(NULL, 0, 1);
 	}
 }
@@ -131,20 +137,20 @@ static int add_tracees(struct hold *h, const pid_list *tids, struct error *err)
 	return rc;
 }
 
-/* Lists and stops in turn, until a listing made while all were still shows nothing new. */
+/* Lists and stops in turn, until the listings show nothing new. */
 static int hold_all(struct hold *h, const pid_list *roots, pid_list *tids, struct error *err)
 {
 	uint64_t deadline_ns = clock_now_ns() + STOP_WAIT_NS;
-	bool still = true;
-	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+	unsigned rounds = MAX_ROUNDS;
+	for (unsigned round = 0, quiet = 0; round < rounds && quiet < QUIET_ROUNDS; round++) {
 		int rc = processes_list_threads(roots, tids, err);
 		if (rc == 0)
 			rc = add_tracees(h, tids, err);
-		if (rc <= 0) {
-			h->complete = still;
+		if (rc < 0)
 			return rc;
-		}
-		still = await_stops(h, deadline_ns);
+		quiet = rc ? 0 : quiet + 1;
+		if (await_stops(h, deadline_ns))
+			rounds = MAX_ROUNDS_IF_REFUSED;
 	}
 	return 0;
 }
@@ -170,9 +176,6 @@ int hold_open(struct hold **out, const pid_list *roots, pid_list *tids, struct e
 
 size_t hold_count_escaped(const struct hold *h, const pid_list *roots)
 {
-	if (h->complete)
-		return 0;
-
 	pid_list tids = { 0 };
 	size_t count = processes_list_threads(roots, &tids, NULL) < 0;
 	for (size_t i = 0; i < tids.count; i++)

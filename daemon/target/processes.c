@@ -76,7 +76,10 @@ static int list_processes(pid_list *out, struct error *err)
 	return rc < 0 ? error_errno(err, -rc, "cannot list the processes in /proc") : 0;
 }
 
-/* A process that has exited simply has none. */
+/*
+ * A process that has exited simply has none. A thread that vanishes under our eyes stays listed, as
+ * a sign that the process is changing.
+ */
 static int add_live_threads(pid_t pid, pid_list *tids)
 {
 	char path[PROC_PATH_BYTES];
@@ -86,19 +89,22 @@ static int add_live_threads(pid_t pid, pid_list *tids)
 
 	for (size_t i = kept; i < tids->count; i++) {
 		struct task_status status;
-		if (read_status(tids->items[i], &status) && status.alive)
+		if (!read_status(tids->items[i], &status) || status.alive)
 			tids->items[kept++] = tids->items[i];
 	}
 	tids->count = kept;
 	return rc == -ENOENT || rc == -ESRCH ? 0 : rc;
 }
 
-bool process_is_alive(pid_t pid)
+bool thread_is_alive(pid_t tid)
 {
 	struct task_status status;
-	if (!read_status(pid, &status))
-		return false;
-	if (status.alive)
+	return read_status(tid, &status) && status.alive;
+}
+
+bool process_is_alive(pid_t pid)
+{
+	if (thread_is_alive(pid))
 		return true;
 
 	/* The first thread may exit before the others. */

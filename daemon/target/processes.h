@@ -12,6 +12,8 @@ typedef ARRAY(pid_t) pid_list;
 /* The process that a live process or thread id belongs to; 0 if there is none. */
 pid_t process_of(pid_t id);
 
+bool thread_is_alive(pid_t tid);
+
 /* Whether any thread of the process is alive; a zombie is not. */
 bool process_is_alive(pid_t pid);
 

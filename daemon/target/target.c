@@ -158,7 +158,6 @@ static void report_escapes(const struct target *t, struct engine *engine)
 		"(%zu of them): the target could not be paused. That takes the right to trace "
 		"it (root, or kernel.yama.ptrace_scope 0), and no debugger on it",
 		count);
-	log_warn(t->log, "%s", text);
 
 	uint64_t now_ns = clock_now_ns();
 	struct notice notice = {
