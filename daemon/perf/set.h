@@ -14,7 +14,7 @@ struct perf_request {
 	const char *filter;		   /* a tracepoint's; or NULL */
 	const bool *cpus;		   /* where it is opened; NULL for everywhere */
 	const struct perf_request *leader; /* an earlier request whose group it joins; or NULL */
-	bool optional;			   /* failing to open it is a warning and a notice */
+	bool optional;			   /* failing to open it is only a notice */
 	bool counted;			   /* perf_set_read() is to read it */
 };
 

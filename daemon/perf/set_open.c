@@ -174,7 +174,10 @@ static int open_request(struct perf_set *set, size_t index, pid_t tid, unsigned 
 
 static int tolerate(struct perf_set *set, size_t index, int code, struct error *err)
 {
-	if (!set->config.requests[index].optional || code == -EMFILE)
+	/* A capture of an application that may not be watched would hold nothing. */
+	bool forbidden = code == -EACCES && !set->config.scope->system_wide;
+
+	if (!set->config.requests[index].optional || code == -EMFILE || forbidden)
 		return code;
 	if (set->failures[index])
 		return 0;
@@ -182,7 +185,6 @@ static int tolerate(struct perf_set *set, size_t index, int code, struct error *
 	set->failures[index] = strdup(err->text);
 	if (!set->failures[index])
 		return error_no_memory(err);
-	log_warn(set->config.env->log, "%s", err->text);
 	if (set->running)
 		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, NO_CPU, 1, err->text);
 	return 0;

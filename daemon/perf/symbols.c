@@ -16,12 +16,17 @@
 #define PIECE_BYTES 65536
 #define NOTES_LIMIT_BYTES 65536
 
-/* Lines read "ffffffff81000000 T _text". A hidden address is all zeros. */
-static bool is_visible_code(const char *line)
+/* Lines read "ffffffff81000000 T _text". */
+static bool is_code(const char *line)
 {
 	const char *space = strchr(line, ' ');
 
-	return space && space[1] && strchr("tTwW", space[1]) && line + strspn(line, "0") != space;
+	return space && space[1] && strchr("tTwW", space[1]);
+}
+
+static bool is_hidden(const char *line)
+{
+	return line[strspn(line, "0")] == ' ';
 }
 
 static int append(struct kallsyms *k, struct buffer *piece)
@@ -45,8 +50,11 @@ static int copy_symbols(struct kallsyms *k, FILE *symbols)
 	attrs_begin(&piece);
 	pack_i32(&piece, ATTRS_KALLSYMS);
 	while (rc == 0 && getline(&line, &capacity, symbols) > 0) {
-		if (!is_visible_code(line))
+		if (!is_code(line))
 			continue;
+		/* The kernel hides every address or none. */
+		if (!any && is_hidden(line))
+			break;
 		any = true;
 		buffer_add_text(&piece, line);
 		if (piece.length >= PIECE_BYTES)

@@ -271,8 +271,6 @@ static int open_parts(struct system *s, struct error *err)
 	enum perf_access access = perf_access_probe(env->machine);
 
 	int rc = plan_make(&s->plan, env, access, err);
-	if (rc == 0 && s->plan.warning.text[0])
-		log_warn(env->log, "%s", s->plan.warning.text);
 	if (rc == 0 && s->plan.forwards)
 		rc = prepare_forwarding(s, access, err);
 	else if (rc == 0 && s->plan.names_threads)
