@@ -1,4 +1,6 @@
 /* gavial functions: how often functions are called, and how long they take. */
+#include <dlfcn.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,14 +34,31 @@ static int take(void *context, int key, const char *argument, struct error *err)
 	return 0;
 }
 
-/* A binary on this machine may be named relative to the current folder. */
+/* Finds "libm" as libm.so.6 beside our own C library, which is of the right architecture. */
+static bool find_library(const char *name, char path[PATH_MAX])
+{
+	Dl_info libc;
+	const char *slash = dladdr(stdout, &libc) ? strrchr(libc.dli_fname, '/') : NULL;
+	if (!slash || !text_starts_with(name, "lib") || strpbrk(name, "/*?[\\"))
+		return false;
+
+	glob_t found = { 0 };
+	bool ok = text_format(path, PATH_MAX, "%.*s/%s%s", (int)(slash - libc.dli_fname),
+			      libc.dli_fname, name, strstr(name, ".so") ? "" : ".so.[0-9]*") &&
+		  glob(path, 0, NULL, &found) == 0 && realpath(found.gl_pathv[0], path);
+	globfree(&found);
+	return ok;
+}
+
+/* A binary on this machine may be named relative to the current folder, or be a library's name. */
 static const char *absolute_function(const char *name, struct buffer *out)
 {
 	const char *colon = strrchr(name, ':');
 	char binary[PATH_MAX], absolute[PATH_MAX];
-	if (!colon || *name == '/' ||
-	    !text_format(binary, sizeof(binary), "%.*s", (int)(colon - name), name) ||
-	    !realpath(binary, absolute))
+	if (!colon || !text_format(binary, sizeof(binary), "%.*s", (int)(colon - name), name))
+		return name;
+	if (!(strchr(binary, '/') ? realpath(binary, absolute) != NULL
+				  : find_library(binary, absolute)))
 		return name;
 	buffer_printf(out, "%s%s", absolute, colon);
 	return buffer_text(out);

@@ -17,15 +17,23 @@ static bool is_selected(const struct plan *p, const char *counter)
 	return false;
 }
 
-void plan_select(struct plan *p, const char *counter)
+static void add(struct plan *p, const char *counter, const char *label)
 {
-	if (is_selected(p, counter))
-		return;
-	char *copy = strdup(counter);
-	if (!copy || !array_push(&p->counters, copy)) {
-		free(copy);
+	char *id = strdup(counter), *name = strdup(label);
+	if (!id || !array_push(&p->counters, id)) {
+		free(id);
 		p->failed = true;
 	}
+	if (!name || !array_push(&p->labels, name)) {
+		free(name);
+		p->failed = true;
+	}
+}
+
+void plan_select(struct plan *p, const char *counter)
+{
+	if (!is_selected(p, counter))
+		add(p, counter, counter);
 }
 
 static void make_id(const struct plan *p, const char *prefix, const char *label, char *id,
@@ -55,7 +63,7 @@ const char *plan_define(struct plan *p, const char *prefix, const char *label,
 
 	char id[CATALOGUE_LIMIT_ID_BYTES];
 	make_id(p, prefix, label, id, sizeof(id));
-	plan_select(p, id);
+	add(p, id, label);
 
 	xml_open(w, "event");
 	xml_put(w, "counter", id);
@@ -69,6 +77,19 @@ const char *plan_define(struct plan *p, const char *prefix, const char *label,
 	return p->failed ? "" : p->counters.items[p->counters.count - 1];
 }
 
+/* The user never saw the ids that we made up, so a refusal must not start with one. */
+static int check(const struct plan *p, size_t index, struct live *live, struct error *err)
+{
+	struct error why;
+	const char *id = p->counters.items[index];
+	int rc = live_check_counter(live, id, &why);
+	if (rc == 0)
+		return 0;
+	if (text_starts_with(why.text, id))
+		return error_set(err, -rc, "%s%s", p->labels.items[index], why.text + strlen(id));
+	return error_set(err, -rc, "%s", why.text);
+}
+
 int plan_deliver(struct plan *p, struct live *live, struct error *err)
 {
 	if (p->writer.out) {
@@ -80,7 +101,7 @@ int plan_deliver(struct plan *p, struct live *live, struct error *err)
 
 	int rc = p->writer.out ? live_define(live, buffer_text(&p->definitions), err) : 0;
 	for (size_t i = 0; rc == 0 && i < p->counters.count; i++)
-		rc = live_check_counter(live, p->counters.items[i], err);
+		rc = check(p, i, live, err);
 	if (rc == -ENOENT && !live_is_extended(live))
 		error_append(err, " (the target runs Arm's gatord, which has fewer counters)");
 	p->request.counters = (const char *const *)p->counters.items;
@@ -92,7 +113,10 @@ void plan_free(struct plan *p)
 {
 	for (size_t i = 0; i < p->counters.count; i++)
 		free(p->counters.items[i]);
+	for (size_t i = 0; i < p->labels.count; i++)
+		free(p->labels.items[i]);
 	free(p->counters.items);
+	free(p->labels.items);
 	buffer_free(&p->definitions);
 	*p = (struct plan){ 0 };
 }

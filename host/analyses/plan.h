@@ -9,6 +9,7 @@
 struct plan {
 	struct live_request request; /* the analysis may set all but the counters */
 	ARRAY(char *) counters;
+	ARRAY(char *) labels; /* what the user called each of them */
 	struct buffer definitions;
 	struct xml_writer writer;
 	bool failed;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "host/analyses/hit_text.h"
@@ -163,16 +164,28 @@ static void on_timing(void *context, const struct timing *timing)
 }
 
 /* A counter that stays at 0 may never get a series, so its definition has to tell its kind. */
-static void learn_kind(struct watch *watch, const struct stream *stream)
+static enum series_kind kind_of(const struct counter *c)
 {
-	for (size_t i = 0; !watch->is_known && i < stream_counter_count(stream); i++) {
-		const struct counter *c = stream_counter(stream, i);
-		watch->is_known = strcasecmp(c->id, watch->counter) == 0;
-		if (watch->is_known && (c->span_end || c->measure != MEASURE_COUNT))
-			watch->kind = SERIES_TIMING;
-		else if (watch->is_known)
-			watch->kind = c->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
-	}
+	if (c->span_end || c->measure != MEASURE_COUNT)
+		return SERIES_TIMING;
+	return c->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
+}
+
+static void learn_kinds(struct watcher *w)
+{
+	const struct stream *stream = live_stream(w->live);
+	for (size_t i = 0; i < w->watches.count; i++)
+		for (size_t c = 0; c < stream_counter_count(stream); c++)
+			if (strcasecmp(stream_counter(stream, c)->id,
+				       w->watches.items[i].counter) == 0)
+				w->watches.items[i].kind = kind_of(stream_counter(stream, c));
+}
+
+static void on_fact(void *context, const char *name, const char *text)
+{
+	(void)text;
+	if (strcmp(name, FACT_DEFINITIONS) == 0)
+		learn_kinds(context);
 }
 
 static void on_progress(void *context, uint64_t time_ns)
@@ -180,9 +193,8 @@ static void on_progress(void *context, uint64_t time_ns)
 	struct watcher *w = context;
 	for (size_t i = 0; i < w->watches.count; i++) {
 		struct watch *watch = &w->watches.items[i];
-		learn_kind(watch, live_stream(w->live));
 		action_is_running(&watch->action);
-		if (!watch->is_event && watch->is_known && watch->kind == SERIES_AMOUNT)
+		if (!watch->is_event && watch->kind == SERIES_AMOUNT)
 			threshold_advance(&watch->threshold, time_ns);
 	}
 }
@@ -190,6 +202,7 @@ static void on_progress(void *context, uint64_t time_ns)
 int watcher_attach(struct watcher *w, struct live *live, struct error *err)
 {
 	static const struct sink_ops ops = {
+		.fact = on_fact,
 		.sample = on_sample,
 		.timing = on_timing,
 		.hit = on_hit,
@@ -207,6 +220,7 @@ int watcher_attach(struct watcher *w, struct live *live, struct error *err)
 						 .log = &w->cli->log,
 						 .output_to_stderr = w->cli->json };
 	}
+	learn_kinds(w);
 	return stream_add_sink(live_stream(live), (struct sink){ &ops, w }, err);
 }
 

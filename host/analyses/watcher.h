@@ -16,8 +16,7 @@ struct watch {
 	struct threshold threshold;
 
 	struct watcher *watcher;
-	bool is_known;	       /* the capture has defined the counter */
-	enum series_kind kind; /* once it is known */
+	enum series_kind kind;
 	struct action action;
 	uint64_t fired;
 	uint64_t suppressed;
