@@ -4,6 +4,9 @@
 
 #include <event-parse.h>
 #include <trace-seq.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "support/array.h"
 #include "support/map.h"
@@ -138,19 +141,33 @@ static struct loaded *describe(struct tep_event *event, const char *group, const
 	return l;
 }
 
+/* libtraceevent 1.7 leaks a token for each print format that it gives up on. */
+static enum tep_errno parse(struct formats *f, struct tep_event **event, const char *text,
+			    const char *system)
+{
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_disable();
+#endif
+	enum tep_errno rc = tep_parse_format(f->tep, event, text, strlen(text), system);
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_enable();
+#endif
+	return rc;
+}
+
 int formats_add(struct formats *f, const char *group, const char *text, const struct format **out,
 		struct error *err)
 {
 	const char *system = group ? group : "unknown";
 	struct tep_event *event = NULL;
-	enum tep_errno rc = tep_parse_format(f->tep, &event, text, strlen(text), system);
+	enum tep_errno rc = parse(f, &event, text, system);
 	if (rc != 0) {
 		/* A print format that it cannot follow must not cost us the fields. */
 		struct buffer plain = { 0 };
 		const char *print = strstr(text, "\nprint fmt:");
 		buffer_add(&plain, text, print ? (size_t)(print - text) : 0);
 		buffer_add_text(&plain, "\nprint fmt: \"\"\n");
-		rc = tep_parse_format(f->tep, &event, buffer_text(&plain), plain.length, system);
+		rc = parse(f, &event, buffer_text(&plain), system);
 		buffer_free(&plain);
 	}
 	if (rc != 0 || !event || event->id < 0 || event->id > UINT16_MAX)

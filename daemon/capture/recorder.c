@@ -1,6 +1,7 @@
 #include "daemon/capture/recorder.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,7 +37,9 @@ struct recorder {
 	struct drain *drain;
 	bool has_ftrace;
 	bool through_perf;
+	atomic_bool described;
 	uint64_t width_ns;
+	uint64_t timer_hz;
 };
 
 static uint64_t kernel_symbol(void *context, const char *name)
@@ -181,6 +184,7 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 				      .log = config->log };
 	r->losses.log = config->log;
 	r->probes.tracing = config->tracing;
+	r->timer_hz = config->settings->extended ? machine_timer_hz() : 0;
 
 	int rc = choose_collector(r, err);
 	if (rc == 0)
@@ -219,13 +223,12 @@ static void send_format(const struct recorder *r, const struct format *format)
 static void send_facts(const struct recorder *r)
 {
 	const struct source_env *env = &r->env;
-	uint64_t timer_hz = machine_timer_hz();
 
 	sink_call(&r->sink, fact, FACT_DEFINITIONS, env->selection->definitions);
 	sink_call(&r->sink, fact, FACT_COLLECTOR, r->through_perf ? "perf" : "ftrace");
 	send_number(r, FACT_RESOLUTION, env->settings->resolution_ns);
-	if (timer_hz)
-		send_number(r, FACT_TIMER_HZ, timer_hz);
+	if (r->timer_hz)
+		send_number(r, FACT_TIMER_HZ, r->timer_hz);
 
 	bool logs = false;
 	for (size_t c = 0; c < engine_channel_count(env->engine); c++) {
@@ -244,7 +247,7 @@ static void send_facts(const struct recorder *r)
 static void end_round(void *argument, uint64_t horizon_ns)
 {
 	struct recorder *r = argument;
-	engine_flush(r->env.engine, horizon_ns);
+	engine_flush(r->env.engine, atomic_load(&r->described) ? horizon_ns : r->env.origin_ns);
 	if (!r->env.outbox)
 		return;
 
@@ -289,7 +292,15 @@ int recorder_start(struct recorder *r, struct error *err)
 				      .interval_ns = round_interval_ns(r->env.settings),
 				      .round_ended = end_round,
 				      .argument = r };
-	return drain_start(&r->drain, &drain, err);
+	rc = drain_start(&r->drain, &drain, err);
+
+	for (size_t i = 0; rc == 0 && i < r->sources.count; i++) {
+		struct source *source = r->sources.items[i];
+		if (source->ops->describe)
+			source->ops->describe(source);
+	}
+	atomic_store(&r->described, true);
+	return rc;
 }
 
 struct engine *recorder_engine(struct recorder *r)

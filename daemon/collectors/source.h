@@ -2,7 +2,8 @@
  * source.h: the one interface behind which every kernel interface is collected.
  *
  * Life: open (slow), start, rounds of drain, stop, a last drain of every CPU, finish, close. Calls
- * never overlap, except that drain may run for different CPUs at once.
+ * never overlap, except that drain may run for different CPUs at once, and describe beside the
+ * rounds.
  */
 #pragma once
 
@@ -48,6 +49,11 @@ struct source;
 /* Any member but close may be NULL. */
 struct source_ops {
 	int (*start)(struct source *s, struct error *err);
+	/*
+	 * The slow part of starting, such as reading /proc. It runs once every source is on, beside
+	 * the first rounds; their values are held back until it returns.
+	 */
+	void (*describe)(struct source *s);
 	/* A descriptor that polls readable when the CPU's ring should be drained soon, or -1. */
 	int (*wake_fd)(struct source *s, unsigned cpu);
 	/*

@@ -129,6 +129,7 @@ static int add_log_taps(struct meter *m, struct error *err)
 	if (m->counter->log == LOG_RECORDS_STACKS)
 		m->form = CHANNEL_STACKS;
 	group_track(groups_rest(m->groups), LOG_PART);
+	formats_strings(m->config->formats);
 
 	int rc = 0;
 	for (size_t i = 0, count = m->taps.count; rc == 0 && i < count; i++) {

@@ -213,5 +213,14 @@ class TraceCmd(Tool):
         return ["trace-cmd", "record", "-o", self.output, "-B", f"bench-{os.getpid()}", "-b",
                 "8192", "-e", load.tracepoints[0].replace("/", ":"), *inner]
 
+    def run(self, load):
+        try:
+            return super().run(load)
+        finally:
+            # It leaves its instance behind when it fails to start.
+            instance = TRACEFS / "instances" / f"bench-{os.getpid()}"
+            if instance.exists():
+                instance.rmdir()
+
     def result(self, load, stdout):
         return None, None, sum(map(int, re.findall(r"(\d+) events lost", stdout)))
