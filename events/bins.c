@@ -60,7 +60,7 @@ void bins_free(struct bins *b)
 	for (unsigned cpu = 0; cpu < b->cpu_count; cpu++) {
 		struct cpu_bins *c = &b->cpus[cpu];
 		for (size_t i = 0; i < c->cells.count; i++)
-			free(c->cells.items[i].durations);
+			free(c->cells.items[i].detail);
 		free(c->cells.items);
 		free(c->recent);
 		map_free(&c->by_thread);
@@ -163,7 +163,7 @@ static bool index_cell(struct cpu_bins *c, size_t index)
 static struct cell *find_cell(struct cpu_bins *c, const struct track *track, int32_t tid)
 {
 	uint32_t id = track->series.id;
-	if (id >= c->recent_count || !c->recent[id])
+	if (!c->cells.items || id >= c->recent_count || !c->recent[id])
 		return NULL;
 	if (c->cells.items[c->recent[id] - 1].tid != tid) {
 		const uint64_t *index = map_find(&c->by_thread, thread_key(track, tid));
@@ -176,19 +176,18 @@ static struct cell *find_cell(struct cpu_bins *c, const struct track *track, int
 
 static struct cell *new_cell(struct cpu_bins *c, const struct track *track, int32_t tid)
 {
-	struct cell cell = { .tid = tid, .track = track };
-	if (track->series.kind == SERIES_TIMING)
-		cell.durations = calloc(1, sizeof(*cell.durations));
-	else if (track->series.kind == SERIES_LEVEL)
-		cell.levels = calloc(LEVEL_COUNT, sizeof(*cell.levels));
+	enum series_kind kind = track->series.kind;
+	size_t bytes = kind == SERIES_TIMING ? sizeof(struct distribution)
+					     : LEVEL_COUNT * sizeof(struct level);
+	void *detail = kind == SERIES_AMOUNT ? NULL : calloc(1, bytes);
+	struct cell cell = { .tid = tid, .track = track, .detail = detail };
 
-	if ((cell.durations || track->series.kind == SERIES_AMOUNT) &&
-	    array_push(&c->cells, cell)) {
+	if ((detail || kind == SERIES_AMOUNT) && array_push(&c->cells, cell)) {
 		if (index_cell(c, c->cells.count - 1))
 			return &c->cells.items[c->cells.count - 1];
 		c->cells.count--;
 	}
-	free(cell.durations);
+	free(detail);
 	ledger_out_of_memory(c->shared->ledger);
 	return NULL;
 }
@@ -331,7 +330,7 @@ static void close_cells(struct cpu_bins *c, uint64_t horizon_ns)
 			continue;
 		}
 		close_cell(c, cell);
-		free(cell->durations);
+		free(cell->detail);
 	}
 	c->cells.count = kept;
 

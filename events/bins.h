@@ -26,6 +26,7 @@ struct cell {
 	uint64_t start_ns;
 	const struct track *track;
 	union {
+		void *detail;
 		struct distribution *durations; /* SERIES_TIMING */
 		struct level *levels;		/* SERIES_LEVEL: the least, greatest and last */
 	};

@@ -178,7 +178,9 @@ int drain_start(struct drain **out, const struct drain_config *config, struct er
 	d->stop_fd = eventfd(0, EFD_CLOEXEC);
 	sem_init(&d->done, 0, 0);
 
-	int code = d->workers && d->watched && d->stop_fd >= 0 ? start_threads(d) : errno;
+	int code = ENOMEM;
+	if (d->workers && d->watched)
+		code = d->stop_fd < 0 ? errno : start_threads(d);
 	if (code) {
 		drain_stop(d);
 		return error_errno(err, code,
@@ -193,16 +195,17 @@ void drain_stop(struct drain *d)
 	if (!d)
 		return;
 
-	if (d->started == d->worker_count) {
+	if (d->started && d->started == d->worker_count) {
 		atomic_store(&d->stopping, true);
 		eventfd_write(d->stop_fd, 1);
 		pthread_join(d->workers[0].thread, NULL);
 		d->started--;
 	}
 	d->dismissed = true;
-	for (unsigned i = d->worker_count - d->started; i < d->worker_count; i++) {
-		sem_post(&d->workers[i].go);
-		pthread_join(d->workers[i].thread, NULL);
+	for (; d->started; d->started--) {
+		struct worker *w = &d->workers[d->worker_count - d->started];
+		sem_post(&w->go);
+		pthread_join(w->thread, NULL);
 	}
 	file_close(&d->stop_fd);
 	free(d->watched);

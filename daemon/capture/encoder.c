@@ -54,8 +54,10 @@ static struct plain_key *plain_key_for(struct encoder *e, int32_t key,
 				       const struct counter *counter)
 {
 	const uint64_t *index = map_find(&e->keys, (uint64_t)key);
-	if (index || !key)
-		return index ? e->plain.keys.items[*index] : NULL;
+	if (index && *index < e->plain.keys.count)
+		return e->plain.keys.items[*index];
+	if (!key)
+		return NULL;
 
 	struct plain_key *added = plain_add_key(&e->plain, (uint32_t)key, counter);
 	if (!added || !map_put(&e->keys, (uint64_t)key, e->plain.keys.count - 1))

@@ -31,8 +31,7 @@ void losses_log(const struct losses *l)
 {
 	static const char *const counted[ARRAY_SIZE(l->seen)] = {
 		[NOTICE_LOST_EVENTS] =
-			"events were lost in the kernel, so totals are too low "
-			"(see " LOST_EVENTS_COUNTER "); larger rings (--mmap-pages) may help",
+			"events were lost, so totals are too low; try a larger --mmap-pages",
 		[NOTICE_LOST_SCHEDULER] = "scheduler records or samples were lost in the kernel",
 		[NOTICE_LOST_STACKS] = "records with call stacks were lost in the kernel",
 		[NOTICE_THROTTLED] = "times, perf throttled sampling; choose a lower rate",

@@ -134,8 +134,8 @@ def switch(bench):
 
 def text(bench):
     """regex counters"""
-    quiet = sorted(path.name for path in (TRACEFS / "events/syscalls").glob("sys_enter_*")
-                   if re.match(r"sys_enter_(mq_|sem|shm|msg|io_|timer_|set.*id|.*xattr)", path.name))
+    rare = re.compile(r"sys_enter_(mq_|sem|shm|msg|io_|timer_|set.*id|.*xattr)")
+    quiet = sorted(filter(rare.match, os.listdir(TRACEFS / "events/syscalls")))
     others = [{"counter": f"ftrace_other{i}", "enable": f"syscalls/{name}",
                "regex": rf"{name.replace('_enter', '')}\(.*: ([0-9]+).*"}
               for i, name in enumerate(quiet[:50])]

@@ -7,15 +7,14 @@
 
 #define FIELD(declaration, offset, size, sign) \
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #sign ";\n"
-#define PLAIN                                     \
-	FIELD("int small", 8, 4, 1)               \
-	FIELD("__data_loc char[] name", 12, 4, 0) \
-		FIELD("u64 big", 16, 8,           \
-		      0) "\nprint fmt: \"small=%d name=%s\", REC->small, __get_str(name)\n"
-#define SOFTIRQ                            \
-	FIELD("unsigned int vec", 8, 4, 0) \
-	"\nprint fmt: \"%s\", __print_symbolic(REC->vec, { 1, \"TIMER\" }, { 3, \"NET_RX\" })\n"
-#define NO_PRINT "\nprint fmt: \"\"\n"
+#define SMALL FIELD("int small", 8, 4, 1)
+#define NAME FIELD("__data_loc char[] name", 12, 4, 0)
+#define BIG FIELD("u64 big", 16, 8, 0)
+#define VEC FIELD("unsigned int vec", 8, 4, 0)
+#define PRINT(format) "\nprint fmt: " format "\n"
+#define PLAIN SMALL NAME BIG PRINT("\"small=%d name=%s\", REC->small, __get_str(name)")
+#define SOFTIRQ VEC PRINT("\"%s\", __print_symbolic(REC->vec, { 1, \"TIMER\" }, { 3, \"NET_RX\" })")
+#define NO_PRINT PRINT("\"\"")
 
 enum {
 	ANY,
