@@ -202,7 +202,7 @@ void drain_stop(struct drain *d)
 		d->started--;
 	}
 	d->dismissed = true;
-	for (; d->started; d->started--) {
+	for (; d->workers && d->started; d->started--) {
 		struct worker *w = &d->workers[d->worker_count - d->started];
 		sem_post(&w->go);
 		pthread_join(w->thread, NULL);
