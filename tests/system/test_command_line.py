@@ -8,8 +8,6 @@ import signal
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-import pytest
-
 from harness import SOURCE, events, need_tool, wait_until
 from harness.capture import Capture
 from harness.client import Client
@@ -58,6 +56,16 @@ def test_the_manual_has_every_flag(local):
         assert not letter or re.search(rf"Fl {letter}\b", items), letter
         assert not name or re.search(rf"Fl -{name}( |$)", items, re.M), name
         assert re.search(rf"`{'--' + name if name else '-' + letter}[` ]", compatibility), name
+
+
+def test_the_manuals_examples_run(gatord, local, load_events, tmp_path):
+    load_events.rename(tmp_path / "board.xml")
+    daemon, *captures = re.findall(r"^\.Dl gatord (.*)", (SOURCE / "docs/man/gatord.8").read_text(),
+                                   re.M)
+    gatord.start(*daemon.split()).wait_for("^Gator ready$")
+    for line in captures:
+        gatord.run(*line.split())
+    assert [Capture.read(folder).lost for folder in tmp_path.glob("*.apc")] == [0, 0]
 
 
 REFUSED = {

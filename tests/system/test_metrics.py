@@ -90,8 +90,9 @@ def test_promtool_finds_no_fault_with_the_built_in_counters(serve, gatord, local
         counter="ftrace_hostile", tracepoint="task/task_rename", group_by="newcomm",
         description='"\\\n# TYPE x'))
     daemon = serve(["ftrace_hostile", *filter(wanted.match, listed)], "-E", hostile)
-    local.run("/usr/bin/python3", "-c", r'''open("/proc/self/comm", "wb").write(b'zq"} 1\n\\\xff')''')
-    wait_until(lambda: any("zq" in labels for labels in values(daemon, "gavial_ftrace_hostile_total"))
+    local.run("/usr/bin/python3", "-c",
+              r'''open("/proc/self/comm", "wb").write(b'zq"} 1\n\\\xff')''')
+    wait_until(lambda: "zq" in str(values(daemon, "gavial_ftrace_hostile_total"))
                and total(daemon, "gavial_ftrace_softirq_time_seconds_count")
                and total(daemon, "gavial_perf_count_sw_page_faults_total"), "values of each kind")
 
@@ -117,7 +118,8 @@ def test_prometheus_scrapes_two_daemons_with_the_example_configuration(serve, lo
         results = json.loads(fetch(address, f"/api/v1/query?{question}")[1])["data"]["result"]
         return {result["metric"]["instance"]: int(result["value"][1]) for result in results}
 
-    wait_until(lambda: query() == dict.fromkeys(targets, totals.sum), lambda: f"more than {query()}")
+    wait_until(lambda: query() == dict.fromkeys(targets, totals.sum),
+               lambda: f"more than {query()}")
 
 
 def test_the_example_alerts_fire_when_they_should(local):
@@ -149,7 +151,8 @@ def test_loss_is_served(serve, load, cpus):
         load.fire("fadvise", {cpus[0]: 50_000})
     finally:
         os.kill(child, signal.SIGCONT)
-    wait_until(lambda: total(daemon, LOST) + total(daemon, f"gavial_{events.CALLS}_total") >= 50_000,
+    calls = f"gavial_{events.CALLS}_total"
+    wait_until(lambda: total(daemon, LOST) + total(daemon, calls) >= 50_000,
                "every event to be accounted for")
     assert values(daemon, LOST)[f'cpu="{cpus[0]}"'] > 40_000
 
