@@ -287,7 +287,8 @@ def test_a_local_capture_in_the_published_protocol(gatord):
 def test_a_signal_at_any_moment_of_start_up_ends_cleanly(gatord, load_events, tracing, tmp_path):
     def blocks_signals(process):
         mask = re.search(r"SigBlk:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())
-        return int(mask[1], 16) >> (signal.SIGTERM - 1) & 1
+        # A sanitizer's runtime blocks every signal for a moment, before main().
+        return [int(mask[1], 16) >> (n - 1) & 1 for n in (signal.SIGTERM, signal.SIGUSR2)] == [1, 0]
 
     for turn, mode in enumerate([["-p", "uds"]] + [["-C", events.SUM, "-o", "x"]] * 5):
         process = gatord.start("-E", load_events, *mode)

@@ -240,7 +240,8 @@ def test_an_extended_hosts_choice_is_exact_and_never_stored(gatord, tmp_path):
         client.configure(["Linux_meminfo_memfre"])
         assert MEMORY in declined(client, Command.REQUEST_XML, '<request type="captured"/>')
         assert "--allow-definitions" in declined(client, Command.DELIVER_XML, DEFINITION)
-        assert client.request("tracepoints").tag == "tracepoints"
+        assert b"sched/sched_switch" in client.call(
+            Command.REQUEST_XML, '<request type="tracepoints" pattern="sched_sw"/>', Response.XML)
         client.start([MEMORY])
         assert Frame.EXTENSION in client.stop().frame_counts()
     assert not (tmp_path / "configuration.xml").exists()
