@@ -60,7 +60,7 @@ static int take_option(void *context, int key, const char *argument, struct erro
 static const struct cli_spec spec = {
 	.usage = "[options] [PATTERN]",
 	.purpose =
-		"Lists the counters that a target can collect, and its kernel's tracepoints with "
+		"List the counters that a target can collect, and its kernel's tracepoints with "
 		"their fields. PATTERN is a glob, or else any part of a name or title, in any "
 		"letter case.",
 	.examples = "gavial list irq\n"

@@ -81,7 +81,7 @@ static int take_option(void *context, int key, const char *argument, struct erro
 static const struct cli_spec spec = {
 	.usage = "[options] -o FOLDER [-- COMMAND...]",
 	.purpose =
-		"Records counters until --duration has passed, COMMAND ends or you press Ctrl-C. "
+		"Record counters until --duration has passed, COMMAND ends or you press Ctrl-C. "
 		"The whole machine is watched; COMMAND runs here and only sets for how long. The "
 		"folder is readable at every moment, and replaces an earlier capture only once the "
 		"new one has started.",

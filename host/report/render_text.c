@@ -74,21 +74,20 @@ static struct number show_total(const struct stream_series *s, const struct tota
 	return total->has_level ? show(s, total->last) : (struct number){ "-" };
 }
 
-/* Empty groups and parts are left out, and so is the matrix of IPIs, which has its own table. */
+/* The matrix of IPIs and the records of a log are for the analyses to show. */
 static bool has_row(const struct rows *r, const struct stream_series *s)
 {
-	if (text_starts_with(s->series.part, PART_TO_PREFIX))
+	const struct total *total = totals_of(r->totals, s->series.id, NO_CPU);
+	if (text_starts_with(s->series.part, PART_TO_PREFIX) || s->series.kind == SERIES_LOG)
 		return false;
-	if (totals_of(r->totals, s->series.id, NO_CPU)->count)
-		return true;
-	return !*s->series.group && !*s->series.part && s->series.kind != SERIES_LEVEL &&
-	       !text_equal(s->counter->id, LOST_EVENTS_COUNTER);
+	if (*s->series.part || text_equal(s->counter->id, LOST_EVENTS_COUNTER))
+		return !wide_is_zero(total->sum);
+	return total->count || (!*s->series.group && s->series.kind != SERIES_LEVEL);
 }
 
 static bool is_on_page(const struct page *p, const struct stream_series *s)
 {
-	enum series_kind kind = s->series.kind == SERIES_LOG ? SERIES_AMOUNT : s->series.kind;
-	return kind == p->kind && (s->has_cpus || !p->first_cpu);
+	return s->series.kind == p->kind && (s->has_cpus || !p->first_cpu);
 }
 
 static void add_columns(struct page *p)
@@ -221,8 +220,8 @@ static void print_threads(FILE *out, const struct rows *r, uint64_t shown)
 	struct table t = { 0 };
 	for (size_t i = 0; shown && i < r->series.count; i++) {
 		const struct stream_series *s = r->series.items[i];
-		size_t count;
-		struct thread_total *threads = rows_threads(r, s, &count);
+		size_t count = 0;
+		struct thread_total *threads = has_row(r, s) ? rows_threads(r, s, &count) : NULL;
 		if (count && !t.columns.count) {
 			table_column(&t, TABLE_LEFT, "COUNTER");
 			table_column(&t, TABLE_RIGHT, "VALUE");

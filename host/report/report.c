@@ -40,8 +40,8 @@ static const struct cli_option options[] = {
 static const struct cli_spec spec = {
 	.usage = "[options] FOLDER [COUNTER...]",
 	.purpose =
-		"Prints the totals, rates, and per-CPU and per-thread values of a capture made by "
-		"gavial, Gavial's gatord or Arm's, and ends by saying whether anything was lost. "
+		"Print the totals, rates, and per-CPU and per-thread values of a capture made by "
+		"gavial, Gavial's gatord or Arm's, and end by saying whether anything was lost. "
 		"COUNTER is a name or a glob, and limits the report to what it matches.",
 	.examples = "gavial report run.apc\n"
 		    "gavial report run.apc 'ftrace_block_*'\n"

@@ -126,7 +126,11 @@ struct thread_total *rows_threads(const struct rows *r, const struct stream_seri
 		*count = 0;
 		return NULL;
 	}
-	memcpy(sorted, threads, *count * sizeof(*sorted));
+	size_t kept = 0;
+	for (size_t i = 0; i < *count; i++)
+		if (threads[i].total.has_level || !wide_is_zero(threads[i].total.sum))
+			sorted[kept++] = threads[i];
+	*count = kept;
 	qsort(sorted, *count, sizeof(*sorted), compare_threads);
 	return sorted;
 }

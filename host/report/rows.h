@@ -33,6 +33,7 @@ struct wide rows_sum(const struct rows *r, const struct counter_rows *c, uint32_
 /* Not finite for a capture of no length. */
 double rows_rate(const struct rows *r, struct wide sum);
 
-/* A series' threads, the largest first. The caller frees the result, which may be NULL. */
+/* The threads that added to a series, the largest first. The caller frees the result, which may be
+ * NULL. */
 struct thread_total *rows_threads(const struct rows *r, const struct stream_series *s,
 				  size_t *count);
