@@ -1,5 +1,4 @@
-"""The events XML attributes for filters, groups, spans and functions, as a plain client sees them
-and as gavial does."""
+"""The events XML attributes for filters, groups and spans."""
 
 import shlex
 
@@ -80,7 +79,8 @@ def test_a_span_by_thread_has_the_exact_count(series_of, load, cpus, collector):
     sleeps = dict(counter="ftrace_sleep", tracepoint="syscalls/sys_enter_clock_nanosleep",
                   span_end="syscalls/sys_exit_clock_nanosleep", span_match="thread",
                   filter='comm == "sleeper"', span_end_filter='comm == "sleeper"')
-    work = load.argv("idle", [(cpu, 10) for cpu in cpus * 3], "--sleep-us", 2000, "--name", "sleeper")
+    work = load.argv("idle", [(cpu, 10) for cpu in cpus * 3], "--sleep-us", 2000,
+                     "--name", "sleeper")
     series = series_of(collector, [sleeps], work)
     durations = series["ftrace_sleep", "", ""]["durations"]
     assert durations["count"] == sum(bucket["count"] for bucket in durations["histogram"]) == 60

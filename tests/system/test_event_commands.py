@@ -92,6 +92,16 @@ def test_profile_names_the_code_that_an_interrupt_stopped(gavial, load, cpus):
     assert sum(row["hits"] for row in event["rows"]) == event["hits"]
 
 
+def test_profile_can_charge_the_code_that_entered_the_kernel(gavial, load, cpus):
+    def rows(*flags):
+        return gavial.run("profile", "--json", "-e", SIGNAL, "--filter", OURS, *flags, "--",
+                          *load.argv("signal", {cpus[0]: 9})).json()["profile"]["events"][0]["rows"]
+
+    assert rows("--sort", "dso") == [{"hits": 9, "percent": 100, "object": "[kernel]"}]
+    row, = rows("--user", "--sort", "symbol,command")
+    assert (row["symbol"], row["in_kernel"], row["command"]) == ("syscall", False, "load")
+
+
 def test_profile_folds_whole_stacks(gavial, load, cpus):
     text = gavial.run("profile", "--folded", "-e", SIGNAL, "--filter", OURS,
                       "--", *load.argv("signal", {cpus[0]: 50}, "--name", "a;b\n")).stdout
@@ -133,6 +143,16 @@ def test_trace_lines_keep_names_harmless(gavial, load, cpus):
     line = (rf"^ *a\\x1b\[1m\\x0ab +\d+ \[{cpus[0]:03}\] +\d+\.\d{{9}}: {SIGNAL}: "
             r"sig=23 errno=-7 .*comm=a\\x1b")
     assert len(re.findall(line, text, re.M)) == 2, text
+
+
+def test_trace_shows_raw_fields(gavial, load, cpus):
+    work = load.argv("fadvise", {cpus[0]: 1}, "--value", 1000)
+    assert "offset: 0x3e8," in gavial.run("trace", "-e", FADVISE, "--", *work).stdout
+    assert " offset=1000 len=1 " in gavial.run("trace", "--raw", "-e", FADVISE, "--", *work).stdout
+
+
+def test_trace_ends_when_its_reader_does(gavial, local):
+    assert local.sh(f"{gavial.path} trace -e sched:sched_switch | head -n 3").count("\n") == 3
 
 
 def test_between_sums_each_cpus_time_and_counts_an_open_period(gavial, load, cpus, tmp_path):

@@ -67,7 +67,9 @@ def test_the_measures_of_one_run_fit_together(gavial):
 
 
 @pytest.mark.parametrize("flags, heading", [
-    ([], "SOFTIRQ +TOTAL_usecs"), (["-N"], "SOFTIRQ +TOTAL_nsecs"), (["-C"], "SOFTIRQ +TOTAL_count"),
+    ([], "SOFTIRQ +TOTAL_usecs"),
+    (["-N"], "SOFTIRQ +TOTAL_nsecs"),
+    (["-C"], "SOFTIRQ +TOTAL_count"),
     (["-T"], r"\d\d:\d\d:\d\d\nSOFTIRQ +TOTAL_usecs"),
     (["--per-cpu", "-c", "0"], "SOFTIRQ +TOTAL_usecs +CPU0"),
     (["-x"], "SOFTIRQ +TOTAL_usecs +TOTAL_count +AVG_usecs +MAX_usecs")])

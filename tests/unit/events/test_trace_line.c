@@ -17,7 +17,7 @@ static enum trace_line_kind parse(const char *text, struct trace_line *line)
 static void every_column_layout_is_read(void **state)
 {
 	static const char *const layouts[] = {
-		HEADER "e: x",
+		"              sh-287     [003] d....    10.925552: e: x",
 		"              sh-287   [003] d...    10.925552: e: x",
 		"              sh-287     [003]     10.925552: e: x",
 		"              sh-287     (    280) [003] dNh1.    10.925552: e: x",
