@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/common/number.h"
@@ -9,6 +10,7 @@
 #include "host/common/verdict.h"
 #include "host/views/commands.h"
 #include "host/views/export/output.h"
+#include "protocol/folder.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -128,19 +130,19 @@ static int convert(const struct export_request *request, const struct output *ou
 	    (format->wants_single_spans && !request->choice.bin_ns))
 		stream_set_raw_resolution(job.stream, 0);
 
-	struct rows *rows = NULL;
-	int rc = rows_open(&rows, job.stream, &choice,
-			   (struct row_sink){ format->row, format->notice, writer }, err);
+	struct sieve *sieve = NULL;
+	int rc = sieve_open(&sieve, job.stream, &choice,
+			    (struct row_sink){ format->row, format->notice, writer }, err);
 	if (rc == 0)
 		rc = read_capture(job.stream, output, err);
 	/* Not before, since a capture may name a counter at any time. */
 	if (rc == 0)
 		rc = choice_check(&choice, job.stream, err);
 	if (rc == 0)
-		rc = rows_finish(rows, err);
+		rc = sieve_finish(sieve, err);
 	if (rc == 0)
 		rc = format->finish(writer, err);
-	rows_close(rows);
+	sieve_close(sieve);
 	format->close(writer);
 	return rc;
 }
@@ -159,11 +161,31 @@ static void warn_about_choice(const struct export_request *request, const struct
 			 number_duration(info->resolution_ns).text);
 }
 
+static bool is_same_file(const char *path, const char *folder, const char *name)
+{
+	char other[PATH_MAX];
+	struct stat a, b;
+	return text_format(other, sizeof(other), "%s/%s", folder, name) && stat(path, &a) == 0 &&
+	       stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static int check_output(const struct export_request *request, struct error *err)
+{
+	static const char *const inputs[] = { FOLDER_DATA, FOLDER_SIDE, FOLDER_CAPTURED,
+					      FOLDER_COUNTERS, FOLDER_EVENTS };
+	for (size_t i = 0; request->output && i < ARRAY_SIZE(inputs); i++)
+		if (is_same_file(request->output, stream_info(request->stream)->source, inputs[i]))
+			return error_set(err, EINVAL,
+					 "%s is part of the capture; choose another name",
+					 request->output);
+	return 0;
+}
+
 int export_run(const struct export_request *request, const struct cli *cli)
 {
 	struct error err;
 	struct output output;
-	if (output_open(&output, request->output, &err) < 0)
+	if (check_output(request, &err) < 0 || output_open(&output, request->output, &err) < 0)
 		return cli_fail(cli, &err);
 
 	int rc = 0;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "host/views/export/rows.h"
+#include "host/views/export/sieve.h"
 
 struct export_job {
 	FILE *out; /* the caller checks it for errors */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/views/export/rows.h"
+#include "host/views/export/sieve.h"
 #include "support/clock.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "host/views/export/rows.h"
+#include "host/views/export/sieve.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ struct held {
 	struct map index;
 };
 
-struct rows {
+struct sieve {
 	struct stream *stream;
 	const struct choice *choice;
 	struct row_sink sink;
@@ -145,35 +145,35 @@ static struct row *find_held(const struct held *h, const struct row *row, uint64
 }
 
 /* Returns the row to merge this one into, or NULL having kept it as a new one. */
-static struct row *hold(struct rows *r, struct held *h, const struct row *row)
+static struct row *hold(struct sieve *s, struct held *h, const struct row *row)
 {
 	uint64_t key;
 	struct row *found = find_held(h, row, &key);
 	if (!found && (!array_push(&h->rows, *row) || !map_put(&h->index, key, h->rows.count - 1)))
-		r->out_of_memory = true;
+		s->out_of_memory = true;
 	return found;
 }
 
 /* Writes the bins that start before time_ns, in order. */
-static void write_bins(struct rows *r, uint64_t time_ns)
+static void write_bins(struct sieve *s, uint64_t time_ns)
 {
-	struct held *h = &r->bins;
+	struct held *h = &s->bins;
 	size_t count = h->rows.count;
-	if (!count || r->first_bin_ns >= time_ns)
+	if (!count || s->first_bin_ns >= time_ns)
 		return;
 
 	qsort(h->rows.items, count, sizeof(struct row), compare_rows);
 	size_t written = 0;
 	while (written < count && h->rows.items[written].time_ns < time_ns)
-		r->sink.row(r->sink.context, &h->rows.items[written++]);
+		s->sink.row(s->sink.context, &h->rows.items[written++]);
 
 	map_clear(&h->index);
 	h->rows.count = 0;
 	for (size_t i = written; i < count; i++) {
 		struct row kept = h->rows.items[i];
-		hold(r, h, &kept);
+		hold(s, h, &kept);
 	}
-	r->first_bin_ns = h->rows.count ? h->rows.items[0].time_ns : UINT64_MAX;
+	s->first_bin_ns = h->rows.count ? h->rows.items[0].time_ns : UINT64_MAX;
 }
 
 static void merge(struct row *into, const struct row *row)
@@ -189,11 +189,11 @@ static void merge(struct row *into, const struct row *row)
 		into->max = row->max;
 }
 
-static void pass_on(struct rows *r, struct row *row)
+static void pass_on(struct sieve *s, struct row *row)
 {
-	const struct choice *c = r->choice;
+	const struct choice *c = s->choice;
 	if (!c->bin_ns) {
-		r->sink.row(r->sink.context, row);
+		s->sink.row(s->sink.context, row);
 		return;
 	}
 
@@ -201,56 +201,56 @@ static void pass_on(struct rows *r, struct row *row)
 	row->time_ns = row->place_ns;
 	row->from_cpu = NO_CPU;
 	row->durations = NULL;
-	struct row *bin = hold(r, &r->bins, row);
+	struct row *bin = hold(s, &s->bins, row);
 	if (bin)
 		merge(bin, row);
-	if (row->time_ns < r->first_bin_ns)
-		r->first_bin_ns = row->time_ns;
-	if (r->bins.rows.count >= LIMIT_HELD_ROWS)
-		write_bins(r, UINT64_MAX);
+	if (row->time_ns < s->first_bin_ns)
+		s->first_bin_ns = row->time_ns;
+	if (s->bins.rows.count >= LIMIT_HELD_ROWS)
+		write_bins(s, UINT64_MAX);
 }
 
-static void keep_level(struct rows *r, struct row *row)
+static void keep_level(struct sieve *s, struct row *row)
 {
-	row->time_ns = row->place_ns = r->choice->from_ns;
+	row->time_ns = row->place_ns = s->choice->from_ns;
 	row->tid = 0;
-	struct row *earlier = hold(r, &r->levels, row);
+	struct row *earlier = hold(s, &s->levels, row);
 	if (earlier)
 		*earlier = *row;
 }
 
-static void release_level(struct rows *r, struct row *kept)
+static void release_level(struct sieve *s, struct row *kept)
 {
 	if (!kept || !kept->count)
 		return;
 	struct row row = *kept;
 	kept->count = 0;
-	pass_on(r, &row);
+	pass_on(s, &row);
 }
 
 /* A level that changes inside the range first gets its starting value, if it needs one. */
-static void release_level_before(struct rows *r, const struct row *row)
+static void release_level_before(struct sieve *s, const struct row *row)
 {
 	struct row identity = *row;
-	identity.time_ns = r->choice->from_ns;
+	identity.time_ns = s->choice->from_ns;
 	identity.tid = 0;
 
 	uint64_t key;
-	struct row *kept = find_held(&r->levels, &identity, &key);
+	struct row *kept = find_held(&s->levels, &identity, &key);
 	if (kept && row->time_ns == identity.time_ns)
 		kept->count = 0;
-	release_level(r, kept);
+	release_level(s, kept);
 }
 
-static void release_levels(struct rows *r)
+static void release_levels(struct sieve *s)
 {
-	for (size_t i = 0; i < r->levels.rows.count; i++)
-		release_level(r, &r->levels.rows.items[i]);
-	r->levels.rows.count = 0;
-	map_clear(&r->levels.index);
+	for (size_t i = 0; i < s->levels.rows.count; i++)
+		release_level(s, &s->levels.rows.items[i]);
+	s->levels.rows.count = 0;
+	map_clear(&s->levels.index);
 }
 
-static void take(struct rows *r, struct row *row)
+static void take(struct sieve *s, struct row *row)
 {
 	const struct stream_series *series = row->series;
 	bool is_level = series->series.kind == SERIES_LEVEL;
@@ -260,34 +260,34 @@ static void take(struct rows *r, struct row *row)
 	if (!series_is_per_cpu(series))
 		row->cpu = 0;
 
-	if (row->place_ns < r->choice->from_ns) {
+	if (row->place_ns < s->choice->from_ns) {
 		if (is_level)
-			keep_level(r, row);
-	} else if (row->place_ns < r->choice->to_ns) {
-		if (is_level && r->levels.rows.count)
-			release_level_before(r, row);
-		pass_on(r, row);
+			keep_level(s, row);
+	} else if (row->place_ns < s->choice->to_ns) {
+		if (is_level && s->levels.rows.count)
+			release_level_before(s, row);
+		pass_on(s, row);
 	}
 }
 
 static void on_series(void *context, const struct series *announced)
 {
-	struct rows *r = context;
-	const struct stream_series *series = stream_series(r->stream, announced->id);
-	if (!r->out_of_memory &&
-	    !array_push(&r->series, is_chosen(r->choice, series) ? series : NULL))
-		r->out_of_memory = true;
+	struct sieve *s = context;
+	const struct stream_series *series = stream_series(s->stream, announced->id);
+	if (!s->out_of_memory &&
+	    !array_push(&s->series, is_chosen(s->choice, series) ? series : NULL))
+		s->out_of_memory = true;
 }
 
 /* Starts a row, or is false if its series is not wanted. */
-static bool begin_row(const struct rows *r, struct row *row, uint32_t series, uint64_t time_ns,
+static bool begin_row(const struct sieve *s, struct row *row, uint32_t series, uint64_t time_ns,
 		      uint32_t cpu, int32_t tid)
 {
-	if (r->out_of_memory || !r->series.items[series])
+	if (s->out_of_memory || !s->series.items[series])
 		return false;
 	*row = (struct row){
 		.time_ns = time_ns,
-		.series = r->series.items[series],
+		.series = s->series.items[series],
 		.cpu = cpu,
 		.tid = tid,
 		.count = 1,
@@ -330,35 +330,35 @@ static void on_hit(void *context, const struct hit *hit)
 
 static void on_notice(void *context, const struct notice *notice)
 {
-	const struct rows *r = context;
-	const struct choice *c = r->choice;
+	const struct sieve *s = context;
+	const struct choice *c = s->choice;
 	struct notice part = *notice;
 	if (part.to_ns < part.from_ns)
 		part.to_ns = part.from_ns;
-	if (!r->sink.notice || part.to_ns < c->from_ns || part.from_ns >= c->to_ns)
+	if (!s->sink.notice || part.to_ns < c->from_ns || part.from_ns >= c->to_ns)
 		return;
 	if (part.from_ns < c->from_ns)
 		part.from_ns = c->from_ns;
 	if (part.to_ns > c->to_ns)
 		part.to_ns = c->to_ns;
-	r->sink.notice(r->sink.context, &part);
+	s->sink.notice(s->sink.context, &part);
 }
 
 static void on_progress(void *context, uint64_t time_ns)
 {
-	struct rows *r = context;
-	const struct choice *c = r->choice;
+	struct sieve *s = context;
+	const struct choice *c = s->choice;
 	/* In other daemons' captures values can come late, so their bins stay open. */
-	if (!stream_info(r->stream)->extended || time_ns <= c->from_ns)
+	if (!stream_info(s->stream)->extended || time_ns <= c->from_ns)
 		return;
-	release_levels(r);
+	release_levels(s);
 	/* A bin is complete once the deltas stamped at its end are past too. */
 	if (c->bin_ns && time_ns > c->bin_ns)
-		write_bins(r, time_ns - c->bin_ns);
+		write_bins(s, time_ns - c->bin_ns);
 }
 
-int rows_open(struct rows **out, struct stream *stream, const struct choice *choice,
-	      struct row_sink sink, struct error *err)
+int sieve_open(struct sieve **out, struct stream *stream, const struct choice *choice,
+	       struct row_sink sink, struct error *err)
 {
 	static const struct sink_ops ops = {
 		.series = on_series,
@@ -368,41 +368,41 @@ int rows_open(struct rows **out, struct stream *stream, const struct choice *cho
 		.notice = on_notice,
 		.progress = on_progress,
 	};
-	struct rows *r = malloc(sizeof(*r));
-	if (!r)
+	struct sieve *s = malloc(sizeof(*s));
+	if (!s)
 		return error_no_memory(err);
-	*r = (struct rows){
+	*s = (struct sieve){
 		.stream = stream,
 		.choice = choice,
 		.sink = sink,
 		.first_bin_ns = UINT64_MAX,
 	};
 
-	int rc = stream_add_sink(stream, (struct sink){ &ops, r }, err);
+	int rc = stream_add_sink(stream, (struct sink){ &ops, s }, err);
 	if (rc < 0) {
-		rows_close(r);
+		sieve_close(s);
 		return rc;
 	}
-	*out = r;
+	*out = s;
 	return 0;
 }
 
-int rows_finish(struct rows *r, struct error *err)
+int sieve_finish(struct sieve *s, struct error *err)
 {
-	if (r->choice->from_ns < stream_info(r->stream)->duration_ns)
-		release_levels(r);
-	write_bins(r, UINT64_MAX);
-	return r->out_of_memory ? error_no_memory(err) : 0;
+	if (s->choice->from_ns < stream_info(s->stream)->duration_ns)
+		release_levels(s);
+	write_bins(s, UINT64_MAX);
+	return s->out_of_memory ? error_no_memory(err) : 0;
 }
 
-void rows_close(struct rows *r)
+void sieve_close(struct sieve *s)
 {
-	if (!r)
+	if (!s)
 		return;
-	free(r->series.items);
-	free(r->bins.rows.items);
-	map_free(&r->bins.index);
-	free(r->levels.rows.items);
-	map_free(&r->levels.index);
-	free(r);
+	free(s->series.items);
+	free(s->bins.rows.items);
+	map_free(&s->bins.index);
+	free(s->levels.rows.items);
+	map_free(&s->levels.index);
+	free(s);
 }

@@ -1,4 +1,4 @@
-/* rows.h: the values that an export wants of a stream: chosen counters, a time range, and bins. */
+/* sieve.h: the values that an export wants of a stream: chosen counters, a time range, and bins. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,15 +47,15 @@ struct row_sink {
 	void *context;
 };
 
-struct rows;
+struct sieve;
 
 /* Adds itself to the stream as a sink. Borrows the stream and the choice. */
-int rows_open(struct rows **out, struct stream *stream, const struct choice *choice,
-	      struct row_sink sink, struct error *err);
-void rows_close(struct rows *r);
+int sieve_open(struct sieve **out, struct stream *stream, const struct choice *choice,
+	       struct row_sink sink, struct error *err);
+void sieve_close(struct sieve *s);
 
 /* After the stream's end: passes on what is still held. */
-int rows_finish(struct rows *r, struct error *err);
+int sieve_finish(struct sieve *s, struct error *err);
 
 /* A delta that is read from time to time covers the stretch since the reading before. */
 bool series_is_polled_delta(const struct stream_series *series);

@@ -1,0 +1,160 @@
+"""gavial top, on a terminal that tmux provides."""
+
+import itertools
+import re
+import shlex
+
+import pytest
+
+from harness import need_tool, wait_until
+from harness.events import CALLS
+from made_capture import (HOSTILE_GROUP, LEVEL, LOST_EVENTS, SECOND, TIMING, MadeCapture,
+                          StandInDaemon)
+
+
+class Terminal:
+    def __init__(self, local, argv, locale):
+        self.local, self.tmux = local, [need_tool("tmux"), "-u", "-S", "tmux"]
+        self.status, self.errors = local.folder / "status", local.folder / "errors"
+        command = f"LC_ALL={locale} {shlex.join(map(str, argv))} 2>errors; echo $? >s; mv s status"
+        local.start(*self.tmux, "-f", "/dev/null", "-D", env={"SHELL": "/bin/sh"})
+        wait_until((local.folder / "tmux").exists, "tmux")
+        self.run("new-session", "-d", "-x", 80, "-y", 24, command)
+
+    def run(self, *words):
+        return self.local.run(*self.tmux, *words).stdout
+
+    def press(self, *keys):
+        self.run("send-keys", *keys)
+
+    @property
+    def screen(self):
+        assert not self.status.exists(), self.errors.read_text()
+        return self.run("capture-pane", "-p")
+
+    def wait_for(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.screen, re.M),
+                          lambda: f"{pattern!r} on\n{self.screen}")
+
+    def wait_for_names(self, *names):
+        wait_until(lambda: tuple(re.findall(r"^ftrace_(\w+)", self.screen, re.M)) == names,
+                   lambda: f"{names} on\n{self.screen}")
+
+    def quit(self, key="q"):
+        self.press(key)
+        wait_until(self.status.exists, "the end of gavial top")
+        return int(self.status.read_text())
+
+
+@pytest.fixture
+def top(local, gavial):
+    return lambda *options, locale="C.UTF-8": Terminal(local, [gavial.path, "top", *options], locale)
+
+
+class Board:
+    """A made-up machine on which a second passes at each tick()."""
+
+    def __init__(self, cpus):
+        self.made = MadeCapture({
+            "ftrace_bytes": {"units": "B"},
+            "ftrace_clock": {"class": "absolute", "units": "Hz", "multiplier": "1000"},
+            "ftrace_spans": {"span_end": "a/c"},
+        }, cpus)
+        self.series = [self.made.series("ftrace_bytes"), self.made.series("ftrace_clock", LEVEL),
+                       self.made.series("ftrace_spans", TIMING)]
+        self.daemon, self.seconds = StandInDaemon(self.made), itertools.count()
+        self.options = ["--target", self.daemon.target, "-C", ",".join(self.made.counters)]
+
+    def tick(self, size=3000):
+        size_series, clock, spans = self.series
+        time = next(self.seconds) * SECOND
+        self.made.sample(time, size_series, self.made.cpus - 1, size)
+        self.made.sample(time, clock, 0, 1_500_000)
+        self.made.span(time, spans, 0, 2_500_000)
+        self.made.progress(time + SECOND)
+        self.daemon.send()
+
+
+def test_with_no_arguments_it_shows_this_machine(top):
+    terminal = top()
+    terminal.wait_for(r"^Linux_meminfo_memused2 +[\d.]+ [MG]B")
+    terminal.wait_for(r"^ftrace_softirq_time\[\w+\] .*s/s")
+    assert terminal.quit() == 0
+
+
+def test_a_remote_load_is_counted_exactly(top, gatord, load, load_events, cpus):
+    terminal = top("--target", gatord.serve("-E", load_events).target, "-C", CALLS, "100ms")
+    terminal.wait_for("Nothing lost")
+    load.fire("fadvise", {cpus[0]: 500, cpus[1]: 277})
+    terminal.wait_for(rf"^{CALLS} +0/s +777 ")
+    assert terminal.quit("C-c") == 0
+
+
+def test_units_history_and_cpu_columns(top):
+    board = Board(cpus=2)
+    terminal = top(*board.options)
+    for size in (1000, 0, 3000):
+        board.tick(size)
+    terminal.wait_for(r"^ftrace_bytes +3.00 kB/s +4.00 kB +▃▁▇ +0 +3.00k$")
+    terminal.wait_for(r"^ftrace_clock +1.50 GHz +▇▇▇ +1.50G +-$")
+    terminal.wait_for(r"^ftrace_spans +2.50 ms/s +7.50 ms +▇▇▇ +2.50ms +0$")
+    assert terminal.quit() == 0
+
+
+def test_sort_filter_and_pause(top):
+    board = Board(cpus=2)
+    terminal = top(*board.options)
+    board.tick()
+    terminal.wait_for_names("bytes", "clock", "spans")
+    terminal.press("s")
+    terminal.wait_for_names("clock", "spans", "bytes")
+    terminal.press("r")
+    terminal.wait_for_names("bytes", "spans", "clock")
+    terminal.press("/", "B", "y", "Enter")
+    terminal.wait_for_names("bytes")
+
+    terminal.press("p")
+    terminal.wait_for("PAUSED")
+    board.tick(9000)
+    board.made.notice(LOST_EVENTS, 0, SECOND, 1204, cpu=0)
+    board.tick(9000)
+    terminal.wait_for("PAUSED +INCOMPLETE: 1,204 events lost")
+    assert "3.00 kB/s" in terminal.screen
+    terminal.press("p")
+    terminal.wait_for("^ INCOMPLETE")
+    board.tick(9000)
+    terminal.wait_for(r"^ftrace_bytes +9.00 kB/s +30.0 kB")
+
+    assert terminal.quit() == 0
+    assert "1,204 events lost" in terminal.errors.read_text()
+
+
+def test_128_cpus_at_any_size(top):
+    board = Board(cpus=128)
+    terminal = top(*board.options)
+    board.tick()
+    terminal.wait_for(r"CPUs by 4\nftrace_bytes .* ·{31}█$")
+    terminal.press("Enter")
+    screen = terminal.wait_for("127█3.00k").string
+    assert re.findall(r"(\d+)[·█]", screen) == [str(cpu) for cpu in range(128)]
+    terminal.press("Enter")
+
+    for width, height in [(1, 1), (30, 5), (200, 50)]:
+        terminal.run("resize-window", "-x", width, "-y", height)
+        board.tick()
+        terminal.wait_for("^g")
+    terminal.wait_for(r"CPU 0-127\nftrace_bytes .* ·{127}█$")
+    assert terminal.quit() == 0
+
+
+def test_hostile_names_on_an_ascii_terminal(top):
+    board = Board(cpus=2)
+    board.made.sample(0, board.made.series("ftrace_bytes", group=HOSTILE_GROUP + "é"), 0, 1)
+    terminal = top(*board.options, locale="C")
+    board.tick()
+    assert terminal.wait_for(r"^ftrace_byt~.*\\x1b\]0;x\\x07\?\] ").string.isascii()
+    assert terminal.run("display-message", "-p", "#{pane_title}") != "x\n"
+
+
+def test_it_needs_a_terminal(gavial):
+    assert "needs a terminal" in gavial.run("top", status=2).stderr
