@@ -98,7 +98,7 @@ def test_every_format_has_the_totals_of_the_report(gavial, varied, options):
 def test_a_real_capture_has_the_loads_totals(gatord, gavial, load, load_events, cpus, tmp_path):
     with gatord.recording("-E", load_events, "-C", f"{SUM},ftrace_softirq_time") as recording:
         fired = load.fire("signal", {cpus[0]: 2000, cpus[1]: 1000})
-    capture = recording.capture.folder
+    capture = recording.folder
     assert assert_same_totals_as_report(gavial, capture)[SUM] == fired.sum
 
     rows = json_rows(gavial, capture, "-C", SUM, "--bin", "1h")
@@ -229,7 +229,7 @@ def test_perfettos_processor_reads_a_real_capture(gatord, gavial, load, load_eve
     with gatord.recording("-E", load_events, "-C", f"{SUM},ftrace_softirq_time", "--resolution",
                           "0", "--scheduler-trace", "yes") as recording:
         fired = load.fire("signal", {cpus[0]: 2000, cpus[1]: 1000})
-    capture = recording.capture.folder
+    capture = recording.folder
     softirqs = gavial.run("report", "--json", capture).json()["counters"]["ftrace_softirq_time"]
 
     totals, spans, threads = perfetto.query(

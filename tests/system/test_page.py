@@ -55,7 +55,7 @@ def test_totals_honour_units_multiplier_and_class(page):
     assert totals["ftrace_halves"][0] == "150 W"
     assert totals["ftrace_huge"][0] == f"{4 * (2**64 - 1):,}"
     assert totals["ftrace_heat"][0] == "mean 43.6 C"
-    assert totals["ftrace_spans[TIMER]"][0] == "2,000,000 ns"
+    assert totals["ftrace_spans[TIMER]"][0] == "2 ms"
     assert totals["ftrace_spans[TIMER].unmatched_ends"][0] == "4"
     assert page.text("#silent") == "No events: ftrace_silent"
 
@@ -83,7 +83,7 @@ def test_zoom_and_pan(page):
 def test_a_selection_has_its_own_totals(page):
     chart = canvas("ftrace_bytes")
     page.drag(page.point(chart, 0.495), page.point(chart, 0.595))
-    assert page.text(figure("ftrace_bytes")) == "5,280 B total"
+    assert page.text(figure("ftrace_bytes")) == "5,280 B total in selection"
     assert page.table("#totals")["ftrace_bytes"][2:4] == ["100 B", "5,180 B"]
     assert page.table("#threads")["worker"] == ["100", "100", "100 B"]
     assert page.text(".histogram").split("\n") == ["ftrace_spans[TIMER]", "32.8 µs – 65.5 µs", "5"]
@@ -140,7 +140,7 @@ def test_an_empty_range_says_so(show, tmp_path):
 def test_a_real_capture_shows_the_loads_total(show, gatord, load, load_events, cpus):
     with gatord.recording("-E", load_events, "-C", SUM) as recording:
         fired = load.fire("signal", {cpus[0]: 2000, cpus[1]: 1000})
-    page = show(recording.capture.folder, "--bin", "1h")
+    page = show(recording.folder, "--bin", "1h")
     assert read_out(page, SUM, seconds_in_view(page)[1] / 2)[2] == f"{fired.sum:,}"
     assert page.text(figure(SUM)) == f"{fired.sum:,} total"
     assert "CPU activity" in page.text("#charts")

@@ -16,7 +16,8 @@ class Terminal:
     def __init__(self, local, argv, locale):
         self.local, self.tmux = local, [need_tool("tmux"), "-u", "-S", "tmux"]
         self.status, self.errors = local.folder / "status", local.folder / "errors"
-        command = f"LC_ALL={locale} {shlex.join(map(str, argv))} 2>errors; echo $? >s; mv s status"
+        command = (f"trap : INT; LC_ALL={locale} {shlex.join(map(str, argv))} 2>errors;"
+                   "echo $? >ending; mv ending status")
         local.start(*self.tmux, "-f", "/dev/null", "-D", env={"SHELL": "/bin/sh"})
         wait_until((local.folder / "tmux").exists, "tmux")
         self.run("new-session", "-d", "-x", 80, "-y", 24, command)
@@ -142,7 +143,7 @@ def test_128_cpus_at_any_size(top):
     for width, height in [(1, 1), (30, 5), (200, 50)]:
         terminal.run("resize-window", "-x", width, "-y", height)
         board.tick()
-        terminal.wait_for("^g")
+        terminal.wait_for(r"^q.*\n\Z")
     terminal.wait_for(r"CPU 0-127\nftrace_bytes .* ·{127}█$")
     assert terminal.quit() == 0
 

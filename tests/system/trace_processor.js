@@ -25,4 +25,5 @@ vm.runInNewContext(read('engine_bundle.js').toString(), worker);
 
 const port = {postMessage: bytes => process.stdout.write(Buffer.from(bytes))};
 worker.onmessage({data: port});
-port.onmessage({data: new Uint8Array(fs.readFileSync(0))});
+// The module finishes starting in a promise.
+setImmediate(() => port.onmessage({data: new Uint8Array(fs.readFileSync(0))}));

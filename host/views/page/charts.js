@@ -1,6 +1,7 @@
 // A chart: one counter's row in the timeline.
 
 const CHART_HEIGHT = 84;
+const STRIP_HEIGHT = 20;
 const SPLIT_HEIGHT = 320;  // the most that CPU strips take, unless there are more CPUs than pixels
 const MIN_STEP_PIXELS = 1.5;
 
@@ -23,8 +24,10 @@ function amountMeasure(series) {
 }
 
 function levelMeasure(series) {
-  const pick = {minimum: (steps, i) => steps.min[i], average: (steps, i) => steps.sum[i] / steps.count[i]}[
-    series.about.display] || ((steps, i) => steps.max[i]);
+  const pick = (steps, i) => {
+    if (series.about.display === 'minimum') return steps.min[i];
+    return series.about.display === 'average' ? steps.sum[i] / steps.count[i] : steps.max[i];
+  };
   return {
     value: (steps, i) => steps.count[i] ? pick(steps, i) * series.scale : NaN,
     text: (value, format) => format(value, series.units),
@@ -34,7 +37,12 @@ function levelMeasure(series) {
 const perStep = steps => ` per ${durationText(steps.width)}`;
 const SPAN_MEASURES = {
   time: {stacks: true, value: (steps, i) => steps.sum[i], text: durationText, note: perStep},
-  count: {stacks: true, value: (steps, i) => steps.count[i], text: (value, format) => format(value), note: perStep},
+  count: {
+    stacks: true,
+    value: (steps, i) => steps.count[i],
+    text: (value, format) => format(value),
+    note: perStep
+  },
   mean: {value: (steps, i) => steps.sum[i] / steps.count[i], text: durationText},
   longest: {value: (steps, i) => steps.count[i] ? steps.max[i] : NaN, text: durationText},
 };
@@ -70,6 +78,8 @@ function scaleOf({low, high}, mayFloat) {
   return {low: low < 0 ? -limit(-low) : 0, high: high > 0 ? limit(high) : low < 0 ? 0 : 1};
 }
 
+const peakAt = (rows, index) => rows.reduce((peak, row) => Math.max(peak, row.steps.max[index]), 0);
+
 function swatch(colour) {
   const node = element('span', 'swatch');
   node.style.background = colour;
@@ -92,12 +102,14 @@ class Chart {
     heading.title = [this.title, this.series.counter, description].filter(Boolean).join('\n');
     const summary = element('div', 'summary', this.figure);
     if (this.series.kind === 'timing') summary.append(this.measureChooser(onChange));
-    this.row = element('div', 'row', element('div', 'label', heading, summary, this.legend), this.canvas);
+    this.row =
+        element('div', 'row', element('div', 'label', heading, summary, this.legend), this.canvas);
     this.row.dataset.counter = this.series.counter;
   }
 
   measureChooser(onChange) {
-    const select = element('select', '', ...Object.keys(SPAN_MEASURES).map(name => element('option', '', name)));
+    const select = element('select', '',
+                           ...Object.keys(SPAN_MEASURES).map(name => element('option', '', name)));
     select.value = this.spanMeasure;
     select.setAttribute('aria-label', 'What to draw of the spans');
     select.onchange = () => {
@@ -114,46 +126,57 @@ class Chart {
   }
 
   matches(filter) {
-    return [this.title, ...this.members.map(series => series.label)].some(text => text.toLowerCase().includes(filter));
+    return [this.title, ...this.members.map(series => series.label)].some(
+        text => text.toLowerCase().includes(filter));
   }
 
   layOut(state) {
     this.row.hidden = !this.matches(state.filter);
     this.isSplit = state.isSplit && this.series.perCpu;
-    this.stripHeight = Math.max(2, Math.min(18, Math.floor(SPLIT_HEIGHT / this.cpus.length)));
 
     const named = this.isSplit || !this.series.group ? [] : this.layers;
-    this.legend.replaceChildren(...named.map((layer, i) =>
-      element('span', 'cut', swatch(state.theme.palette[i]), layer.name)));
-    const height = this.isSplit ? PLOT_TOP + this.cpus.length * this.stripHeight + 4 : CHART_HEIGHT;
-    this.canvas.style.height = `${height}px`;
+    this.legend.replaceChildren(...named.map(
+        layer => element('span', 'cut', swatch(state.theme.palette[layer.colour]), layer.name)));
+    const strip = clamp(Math.floor(SPLIT_HEIGHT / this.cpus.length), 2, STRIP_HEIGHT);
+    const height = this.isSplit ? PLOT_TOP + this.cpus.length * strip + 4 : CHART_HEIGHT;
+    this.row.style.minHeight = `${height}px`;
   }
 
-  showFigure(range) {
+  // The one number beside the chart, and what it is.
+  figureOver(range) {
     const {series} = this;
-    const {sum, count} = summarise(series, this.layers.flatMap(layer => layer.lanes), range);
-    let figure = valueText(series, sum), note = 'total';
-    if (series.kind === 'level')
-      [figure, note] = [count ? shortText(sum / count * series.scale, series.units) : '\u2013', 'mean'];
-    else if (series.about.isLatency)
-      [figure, note] = [count ? durationText(sum / count) : '\u2013', 'mean'];
-    else if (series.id === RUNNING)
-      [figure, note] = [roundText(100 * sum / (range.to - range.from) / capture.cpus, '%'), 'busy'];
-    this.figure.replaceChildren(figure, ' ', element('span', 'quiet', note));
+    const summary = summarise(series, this.lanes, range), {sum, count} = summary;
+    if (series.kind === 'level') return [levelText(series, summary), 'mean'];
+    if (series.about.isLatency) return [count ? durationText(sum / count) : NOTHING, 'mean'];
+    if (series.id === RUNNING)
+      return [roundText(100 * sum / (range.to - range.from) / capture.cpus, '%'), 'busy'];
+
+    const isLong = !series.isTime && Math.abs(sum * series.scale) >= 1e9;
+    return [isLong ? shortText(sum * series.scale, series.units) : valueText(series, sum), 'total'];
   }
 
-  // Sums each row's lanes into steps: a row is a layer or, when split, a CPU.
+  showFigure(selection) {
+    const [figure, meaning] = this.figureOver(selection || whole);
+    const note = element('span', 'quiet', meaning, selection ? ' in selection' : '');
+    this.figure.replaceChildren(figure, ' ', note);
+  }
+
+  cpuLayer(cpu) {
+    return {name: `CPU ${cpu}`, colour: 0, lanes: this.lanes.filter(lane => lane.member === cpu)};
+  }
+
+  // Sums lanes into steps, in a row for each layer or, when split, for each CPU.
   gather(view, width) {
     const {from} = snap(view, width), length = Math.ceil((view.to - from) / width);
-    const lanes = this.layers.flatMap(layer => layer.lanes);
-    const rows = !this.isSplit ? this.layers
-      : this.cpus.map(cpu => ({name: `CPU ${cpu}`, lanes: lanes.filter(lane => lane.member === cpu)}));
-    const add = this.series.kind === 'level' ? 'addLevels' : this.series.isPolled ? 'spreadAmounts' : 'addAmounts';
-    const {measure} = this;
-    this.rows = rows.map(row => {
+    const {measure, series} = this;
+    const layers = this.isSplit ? this.cpus.map(cpu => this.cpuLayer(cpu)) : this.layers;
+    this.rows = layers.map(({name, colour, lanes}) => {
       const steps = new Steps(from, width, length);
-      for (const lane of row.lanes) steps[add](lane);
-      return {name: row.name, steps, values: steps.sum.map((_, i) => measure.value(steps, i))};
+      for (const lane of lanes) {
+        if (series.isPolled) steps.spreadAmounts(lane);
+        else steps.add(series, lane);
+      }
+      return {name, colour, steps, values: steps.sum.map((_, i) => measure.value(steps, i))};
     });
   }
 
@@ -165,15 +188,17 @@ class Chart {
     this.gatheredFor = key;
 
     plot.background();
-    if (this.isSplit) this.drawStrips(plot); else this.drawLayers(plot);
-    if (this.hasPeaks) plot.spikes(this.rows[0].steps, this.rows[0].values.map((_, i) => peakAt(this.rows, i)));
+    if (this.isSplit) this.drawStrips(plot);
+    else this.drawLayers(plot);
+    if (this.hasPeaks)
+      plot.spikes(this.rows[0].steps, this.rows[0].values.map((_, i) => peakAt(this.rows, i)));
     plot.marks(0, plot.height, 0.16);
     plot.selection(state.selection);
   }
 
   get hasPeaks() {
     return this.series.kind === 'amount' && this.series.id !== RUNNING && !this.series.isPolled &&
-      this.rows[0].steps.width > capture.resolutionNs;
+        this.rows[0].steps.width > capture.resolutionNs;
   }
 
   scaleText(value) {
@@ -182,23 +207,27 @@ class Chart {
 
   // The least and greatest level of each step, which a line alone would hide.
   bandOf({steps}) {
-    return [steps.min, steps.max].map(edge => edge.map((value, i) => steps.count[i] ? value * this.series.scale : NaN));
+    return [steps.min, steps.max].map(
+        edge => edge.map((value, i) => steps.count[i] ? value * this.series.scale : NaN));
   }
 
   drawLayers(plot) {
     const {measure, rows} = this, {steps} = rows[0], values = rows.map(row => row.values);
     const isLevel = this.series.kind === 'level';
-    const piled = sign => values[0].map((_, i) => values.reduce((sum, row) => sum + (row[i] * sign > 0 ? row[i] : 0), 0));
+    const piled = sign => values[0].map(
+        (_, i) => values.reduce((sum, row) => sum + (row[i] * sign > 0 ? row[i] : 0), 0));
     const bands = isLevel ? rows.map(row => this.bandOf(row)) : [];
-    const scale = measure.top ? {low: 0, high: measure.top}
-      : scaleOf(extentOf(measure.stacks ? [piled(1), piled(-1)] : [...values, ...bands.flat()]), isLevel);
+    const extent = extentOf(measure.stacks ? [piled(1), piled(-1)] : [...values, ...bands.flat()]);
+    const scale = measure.top ? {low: 0, high: measure.top} : scaleOf(extent, isLevel);
     const bottom = plot.height - (measure.stacks ? 0 : 3);
-    const y = value => bottom - (value - scale.low) / (scale.high - scale.low) * (bottom - PLOT_TOP);
+    const y = value =>
+        bottom - (value - scale.low) / (scale.high - scale.low) * (bottom - PLOT_TOP);
 
     plot.box(plot.theme.line, 0, PLOT_TOP, plot.width, 1, 0.6);
-    if (measure.stacks) plot.stack(steps, values, y);
-    bands.forEach((band, i) => plot.band(plot.theme.palette[i], steps, ...band, y));
-    if (!measure.stacks) values.forEach((row, i) => plot.line(plot.theme.palette[i], steps, row, y));
+    if (measure.stacks) plot.stack(steps, rows, y);
+    bands.forEach((band, i) => plot.band(plot.theme.palette[rows[i].colour], steps, ...band, y));
+    if (!measure.stacks)
+      rows.forEach(row => plot.line(plot.theme.palette[row.colour], steps, row.values, y));
     plot.label(this.scaleText(scale.high), 4, PLOT_TOP - 3);
     if (scale.low) plot.label(measure.text(scale.low, shortText), 4, plot.height - 4);
   }
@@ -206,9 +235,10 @@ class Chart {
   drawStrips(plot) {
     const extent = extentOf(this.rows.map(row => row.values));
     const high = this.measure.top ?? Math.max(extent.high, -extent.low, 0);
+    this.stripHeight = Math.floor((plot.height - PLOT_TOP - 3) / this.rows.length);
     const height = this.stripHeight, labelEvery = 2 ** Math.ceil(Math.log2(14 / height));
-    this.rows.forEach((row, i) =>
-      plot.heat(row.steps, row.values, PLOT_TOP + i * height, height - (height > 4 ? 1 : 0), 0, high));
+    this.rows.forEach((row, i) => plot.heat(row.steps, row.values, PLOT_TOP + i * height,
+                                            height - (height > 4 ? 1 : 0), high));
     this.rows.forEach((row, i) => {
       if (i % Math.max(1, labelEvery) === 0) plot.label(row.name, 4, PLOT_TOP + i * height + 12);
     });
@@ -217,23 +247,28 @@ class Chart {
 
   // The lines of the cursor's read-out.
   describe(time, y, theme) {
-    const {steps} = this.rows[0], index = Math.max(0, Math.min(steps.indexOf(time), steps.length - 1));
+    const {steps} = this.rows[0], index = clamp(steps.indexOf(time), 0, steps.length - 1);
     const from = steps.from + index * steps.width, range = {from, to: from + steps.width};
-    const strip = Math.max(0, Math.min(Math.floor((y - PLOT_TOP) / this.stripHeight), this.rows.length - 1));
+    const strip = clamp(Math.floor((y - PLOT_TOP) / this.stripHeight), 0, this.rows.length - 1);
     const rows = this.isSplit ? [this.rows[strip]] : this.rows;
 
-    const isExact = this.series.about.display !== 'hertz' && this.series.about.display !== 'average' &&
-      !this.series.isPolled;
-    const text = value => Number.isNaN(value) ? '\u2013' : this.measure.text(value, isExact ? exactText : roundText);
-    const entry = (value, ...name) => element('div', 'entry', element('span', 'cut', ...name), element('span', '', value));
-    const lines = rows.flatMap((row, i) => rows.length > 1 && !row.values[index] ? []
-      : entry(text(row.values[index]), swatch(theme.palette[i]), row.name || this.title));
+    const isExact = this.series.about.display !== 'hertz' &&
+        this.series.about.display !== 'average' && !this.series.isPolled;
+    const text = value =>
+        Number.isNaN(value) ? NOTHING : this.measure.text(value, isExact ? exactText : roundText);
+    const entry = (value, ...name) =>
+        element('div', 'entry', element('span', 'cut', ...name), element('span', '', value));
+    const lines =
+        rows.filter(row => rows.length === 1 || row.values[index])
+            .map(({values, colour, name}) =>
+                     entry(text(values[index]), swatch(theme.palette[colour]), name || this.title));
     if (rows.length > 1 && this.measure.stacks)
       lines.push(entry(text(rows.reduce((sum, row) => sum + row.values[index], 0)), 'All'));
     if (this.hasPeaks && peakAt(rows, index) > 0)
       lines.push(entry(valueText(this.series, peakAt(rows, index)), 'Largest sample'));
 
-    const marks = capture.marks.filter(mark => mark.from < range.to && mark.to >= range.from).slice(0, 5);
+    const marks =
+        capture.marks.filter(mark => mark.from < range.to && mark.to >= range.from).slice(0, 5);
     return [
       element('div', 'quiet', rangeText(range, steps.width)),
       ...lines,
@@ -241,5 +276,3 @@ class Chart {
     ];
   }
 }
-
-const peakAt = (rows, index) => rows.reduce((peak, row) => Math.max(peak, row.steps.max[index]), 0);

@@ -31,10 +31,13 @@ function draw() {
 
   const step = stepWidth(state.view, plot.width);
   const isThinned = step === cpuGrid.width && step > capture.resolutionNs;
-  byId('step').textContent = `Steps of ${durationText(step)}${isThinned ? ', the finest in this page' : ''}`;
-  byId('step').title = isThinned ? 'For finer steps, export a shorter range with --from and --to' : '';
+  byId('step').textContent =
+      `Steps of ${durationText(step)}${isThinned ? ', the finest in this page' : ''}`;
+  byId('step').title =
+      isThinned ? 'For finer steps, export a shorter range with --from and --to' : '';
   byId('zoom-selection').disabled = !state.selection;
-  byId('zoom-all').disabled = byId('zoom-out').disabled = state.view.from <= whole.from && state.view.to >= whole.to;
+  byId('zoom-all').disabled = byId('zoom-out').disabled =
+      state.view.from <= whole.from && state.view.to >= whole.to;
 }
 
 function requestDraw() {
@@ -43,7 +46,7 @@ function requestDraw() {
 }
 
 function showFigures() {
-  for (const chart of state.charts) chart.showFigure(state.selection || whole);
+  for (const chart of state.charts) chart.showFigure(state.selection);
   showTotals(state);
   showHistograms(state);
   showThreads(state);
@@ -51,7 +54,8 @@ function showFigures() {
 
 function layOut() {
   for (const chart of state.charts) chart.layOut(state);
-  state.shownCounters = new Set(state.charts.filter(chart => !chart.row.hidden).map(chart => chart.series.counter));
+  state.shownCounters =
+      new Set(state.charts.filter(chart => !chart.row.hidden).map(chart => chart.series.counter));
   showFigures();
   draw();
 }
@@ -59,7 +63,7 @@ function layOut() {
 function setView(from, length) {
   const all = whole.to - whole.from;
   length = Math.min(Math.max(length, MIN_VIEW_CELLS * cpuGrid.width), all);
-  from = Math.max(whole.from, Math.min(from, whole.to - length));
+  from = clamp(from, whole.from, whole.to - length);
   state.view = {from, to: from + length};
   hideReadout();
   requestDraw();
@@ -83,7 +87,7 @@ function select(range) {
 
 function timeAt(clientX) {
   const {left, width} = axis.getBoundingClientRect();
-  return state.view.from + Math.max(0, Math.min(1, (clientX - left) / width)) * viewLength();
+  return state.view.from + clamp((clientX - left) / width, 0, 1) * viewLength();
 }
 
 function hideReadout() {
@@ -95,13 +99,15 @@ function showReadout(event, lines) {
   const charts = byId('charts').getBoundingClientRect();
   readout.hidden = cursor.hidden = false;
   readout.replaceChildren(...lines);
-  Object.assign(cursor.style, {left: `${event.clientX}px`, top: `${charts.top}px`, height: `${charts.height}px`});
+  Object.assign(cursor.style,
+                {left: `${event.clientX}px`, top: `${charts.top}px`, height: `${charts.height}px`});
 
   readout.style.left = '0';
   const {offsetWidth: width, offsetHeight: height} = readout;
   const fitsRight = event.clientX + gap + width < document.documentElement.clientWidth;
-  readout.style.left = `${Math.max(0, fitsRight ? event.clientX + gap : event.clientX - gap - width)}px`;
-  readout.style.top = `${Math.max(0, Math.min(event.clientY + gap, innerHeight - height - 4))}px`;
+  readout.style.left =
+      `${Math.max(0, fitsRight ? event.clientX + gap : event.clientX - gap - width)}px`;
+  readout.style.top = `${clamp(event.clientY + gap, 0, innerHeight - height - 4)}px`;
 }
 
 function dragSelection(start, event) {
@@ -120,11 +126,16 @@ function watchPointer(canvas, chart) {
     event.preventDefault();
     document.activeElement.blur();
     canvas.setPointerCapture(event.pointerId);
-    drag = {start: event, from: state.view.from, pans: !chart || event.shiftKey || event.button === 1};
+    drag = {
+      start: event,
+      from: state.view.from,
+      pans: !chart || event.shiftKey || event.button === 1
+    };
   };
   canvas.onpointermove = event => {
     if (!drag) {
-      if (chart?.rows) showReadout(event, chart.describe(timeAt(event.clientX), event.offsetY, state.theme));
+      if (chart?.rows)
+        showReadout(event, chart.describe(timeAt(event.clientX), event.offsetY, state.theme));
       return;
     }
     const pixels = event.clientX - drag.start.clientX;
@@ -140,7 +151,7 @@ function watchPointer(canvas, chart) {
   };
   canvas.onpointerleave = hideReadout;
   canvas.ondblclick = event =>
-    state.selection ? showRangeInView(state.selection) : zoom(ZOOM_STEP, timeAt(event.clientX));
+      state.selection ? showRangeInView(state.selection) : zoom(ZOOM_STEP, timeAt(event.clientX));
   canvas.addEventListener('wheel', event => onWheel(event, !chart), {passive: false});
 }
 
@@ -148,8 +159,10 @@ function watchPointer(canvas, chart) {
 function onWheel(event, isOnAxis) {
   const unit = event.deltaMode ? 30 : 1;
   const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
-  if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY)) pan(sideways * unit / axis.clientWidth);
-  else if (event.ctrlKey || event.metaKey || isOnAxis) zoom(2 ** (-event.deltaY * unit / 200), timeAt(event.clientX));
+  if (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))
+    pan(sideways * unit / axis.clientWidth);
+  else if (event.ctrlKey || event.metaKey || isOnAxis)
+    zoom(2 ** (-event.deltaY * unit / 200), timeAt(event.clientX));
   else return;
   event.preventDefault();
 }
@@ -166,8 +179,9 @@ const KEYS = new Map([
 
 function onKey(event) {
   const isForControl = event.target.matches('input[type=search], select') ||
-    (event.key === 'Enter' && event.target.matches('button'));
-  if (isForControl || event.ctrlKey || event.metaKey || event.altKey || !KEYS.has(event.key)) return;
+      (event.key === 'Enter' && event.target.matches('button'));
+  if (isForControl || event.ctrlKey || event.metaKey || event.altKey || !KEYS.has(event.key))
+    return;
   event.preventDefault();
   KEYS.get(event.key)();
 }
@@ -179,8 +193,11 @@ function showHeader() {
   document.title = `${name} \u2013 Gavial`;
   byId('title').textContent = name;
   byId('facts').textContent = [
-    host, capture.target !== 'unknown' && capture.target, release && `Linux ${release}`,
-    `${capture.cpus} CPU${capture.cpus === 1 ? '' : 's'}`, durationText(whole.to - whole.from),
+    host,
+    capture.target !== 'unknown' && capture.target,
+    release && `Linux ${release}`,
+    `${capture.cpus} CPU${capture.cpus === 1 ? '' : 's'}`,
+    durationText(whole.to - whole.from),
     capture.startedNs && started,
   ].filter(Boolean).join(' \u00b7 ');
 
@@ -193,7 +210,8 @@ function showHeader() {
   const charted = new Set(allSeries.map(series => series.counter));
   const silent = capture.counters.filter(counter => !charted.has(counter));
   byId('silent').textContent = silent.length ? `No events: ${silent.join(', ')}`
-    : charted.size ? '' : 'There are no values in this range.';
+      : charted.size ? ''
+                     : 'There are no values in this range.';
 }
 
 function watchControls() {

@@ -11,9 +11,10 @@ function readGrid(id) {
   const grid = readJson(id);
   grid.bySeries = new Map();
   for (const lane of grid.lanes) {
-    let index = 0;
     lane.width = grid.width;
-    lane.starts = Float64Array.from(lane.steps, step => capture.from + (index += step) * grid.width);
+    lane.starts = new Float64Array(lane.steps.length);
+    for (let i = 0, time = capture.from; i < lane.steps.length; i++)
+      lane.starts[i] = time += lane.steps[i] * grid.width;
     for (const column of ['min', 'max', 'last']) lane[column] ??= lane.sum;
     if (!grid.bySeries.has(lane.series)) grid.bySeries.set(lane.series, []);
     grid.bySeries.get(lane.series).push(lane);
@@ -35,7 +36,8 @@ function cellsBefore(lane, time) {
   let low = 0, high = lane.starts.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (lane.starts[middle] < time) low = middle + 1; else high = middle;
+    if (lane.starts[middle] < time) low = middle + 1;
+    else high = middle;
   }
   return low;
 }
@@ -73,6 +75,11 @@ class Steps {
       if (start >= to) break;
       visit(i, Math.min(to, start + this.width) - Math.max(from, start));
     }
+  }
+
+  add(series, lane) {
+    if (series.kind === 'level') this.addLevels(lane);
+    else this.addAmounts(lane);
   }
 
   addAmounts(lane) {
@@ -119,7 +126,7 @@ class Steps {
 // What a series, or some lanes of one, come to over a range.
 function summarise(series, lanes, range) {
   const steps = new Steps(range.from, range.to - range.from, 1);
-  for (const lane of lanes) series.kind === 'level' ? steps.addLevels(lane) : steps.addAmounts(lane);
+  for (const lane of lanes) steps.add(series, lane);
   return {sum: steps.sum[0], count: steps.count[0], min: steps.min[0], max: steps.max[0]};
 }
 
@@ -135,37 +142,71 @@ function prepareSeries(series) {
 }
 
 const valueText = (series, value) =>
-  series.isTime ? durationText(value) : exactText(value * series.scale, series.units);
+    series.isTime ? durationText(value) : exactText(value * series.scale, series.units);
+
+function levelText(series, {sum, count}) {
+  return count ? shortText(sum / count * series.scale, series.units) : NOTHING;
+}
 
 const RUNNING_SERIES = {
-  id: RUNNING, label: 'CPU time', counter: 'CPU time', group: '', part: '', kind: 'amount', perCpu: true,
-  about: {title: 'CPU activity', name: '', units: '', description: 'Time not idle, from the scheduler\'s switches'},
+  id: RUNNING,
+  label: 'CPU time',
+  counter: 'CPU time',
+  group: '',
+  part: '',
+  kind: 'amount',
+  perCpu: true,
+  about: {
+    title: 'CPU activity',
+    name: '',
+    units: '',
+    description: 'Time not idle, from the scheduler\'s switches'
+  },
 };
 const allSeries = [
   ...cpuGrid.bySeries.has(RUNNING) ? [RUNNING_SERIES] : [],
   ...capture.series.sort((a, b) => a.label.localeCompare(b.label, 'en', {numeric: true})),
 ].map(prepareSeries);
 
+// A group keeps its colour from chart to chart where it can. `known` holds those given so far.
+function colourLayers(layers, known) {
+  const free = new Set(Array(MAX_LAYERS).keys());
+  for (const layer of layers)
+    if (free.delete(known.get(layer.name))) layer.colour = known.get(layer.name);
+  for (const layer of layers.filter(layer => layer.colour === undefined)) {
+    [layer.colour] = free;
+    free.delete(layer.colour);
+    if (!known.has(layer.name)) known.set(layer.name, layer.colour);
+  }
+  return layers;
+}
+
 // A layer has one colour: a group, or the smallest groups together.
 function layersOf(members) {
   const ranked = [...members].sort((a, b) => b.weight - a.weight);
   const rest = ranked.length > MAX_LAYERS ? ranked.splice(MAX_LAYERS - 1) : [];
   const layers = ranked.map(series => ({name: series.group, lanes: series.lanes}));
-  if (rest.length) layers.push({name: `${rest.length} more`, lanes: rest.flatMap(series => series.lanes)});
+  if (rest.length)
+    layers.push({name: `${rest.length} more`, lanes: rest.flatMap(series => series.lanes)});
   return layers;
 }
 
 // One chart for each counter; its parts, such as unmatched spans, are only in the totals.
 function listCounters() {
-  const byCounter = new Map();
+  const byCounter = new Map(), colours = new Map();
   for (const series of allSeries.filter(series => !series.part)) {
     if (!byCounter.has(series.counter)) byCounter.set(series.counter, []);
     byCounter.get(series.counter).push(series);
   }
-  return [...byCounter.values()].map(members => ({
-    members,
-    series: members[0],
-    layers: layersOf(members),
-    cpus: [...new Set(members.flatMap(series => series.lanes.map(lane => lane.member)))].sort((a, b) => a - b),
-  }));
+  return [...byCounter.values()].map(members => {
+    const lanes = members.flatMap(series => series.lanes);
+    const cpus = [...new Set(lanes.map(lane => lane.member))].sort((a, b) => a - b);
+    return {
+      members,
+      series: members[0],
+      lanes,
+      cpus,
+      layers: colourLayers(layersOf(members), colours)
+    };
+  });
 }

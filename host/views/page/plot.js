@@ -7,13 +7,17 @@ function readTheme() {
   const style = getComputedStyle(document.documentElement);
   const get = name => style.getPropertyValue(`--${name}`).trim();
   const names = ['page', 'panel', 'line', 'text', 'quiet', 'accent', 'loss', 'coarse'];
-  return {...Object.fromEntries(names.map(name => [name, get(name)])), palette: get('palette').split(/\s+/)};
+  return {
+    ...Object.fromEntries(names.map(name => [name, get(name)])),
+    palette: get('palette').split(/\s+/)
+  };
 }
 
 // Ticks fall on round seconds, minutes and hours.
 function tickStep(view, width) {
   const least = (view.to - view.from) * 100 / width;
-  const seconds = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].find(step => step * 1e9 >= least);
+  const seconds =
+      [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].find(step => step * 1e9 >= least);
   if (least <= 5e9) return roundUp(least);
   return seconds ? seconds * 1e9 : roundUp(least / 3600e9) * 3600e9;
 }
@@ -42,7 +46,8 @@ class Plot {
 
   // At least a pixel wide, so that a moment still shows.
   stretch(colour, range, y, height, alpha) {
-    const left = Math.max(-1, this.x(range.from)), right = Math.min(this.width + 1, this.x(range.to));
+    const left = Math.max(-1, this.x(range.from)),
+          right = Math.min(this.width + 1, this.x(range.to));
     if (right >= left) this.box(colour, left, y, Math.max(1, right - left), height, alpha);
   }
 
@@ -77,14 +82,16 @@ class Plot {
   selection(range) {
     if (!range) return;
     this.stretch(this.theme.accent, range, 0, this.height, 0.12);
-    for (const time of [range.from, range.to]) this.box(this.theme.accent, this.x(time), 0, 1, this.height);
+    for (const time of [range.from, range.to])
+      this.box(this.theme.accent, this.x(time), 0, 1, this.height);
   }
 
   axis() {
     this.eachTick((time, step) => {
       const text = timeText(time, step), x = this.x(time);
       this.box(this.theme.quiet, x, this.height - 14, 1, 14, 0.5);
-      if (x + this.pen.measureText(text).width + 4 < this.width) this.label(text, x + 4, this.height - 8);
+      if (x + this.pen.measureText(text).width + 4 < this.width)
+        this.label(text, x + 4, this.height - 8);
     });
     this.marks(this.height - 4, 4, 1);
   }
@@ -92,12 +99,12 @@ class Plot {
   // Bars on top of each other, upward from zero or, for negative values, downward.
   stack(steps, layers, y) {
     const above = new Float64Array(steps.length), below = new Float64Array(steps.length);
-    layers.forEach((values, layer) => values.forEach((value, i) => {
+    layers.forEach(({values, colour}) => values.forEach((value, i) => {
       if (!value) return;
       const ends = value > 0 ? above : below;
       const from = y(ends[i]), to = y(ends[i] += value);
       const height = Math.max(Math.abs(from - to), ends[i] === value ? 1 : 0);
-      this.step(this.theme.palette[layer], steps, i, value > 0 ? from - height : from, height);
+      this.step(this.theme.palette[colour], steps, i, value > 0 ? from - height : from, height);
     }));
   }
 
@@ -117,15 +124,17 @@ class Plot {
 
   band(colour, steps, lows, highs, y) {
     lows.forEach((low, i) => {
-      if (low !== highs[i] && !Number.isNaN(low)) this.step(colour, steps, i, y(highs[i]), y(low) - y(highs[i]), 0.25);
+      if (low !== highs[i] && !Number.isNaN(low))
+        this.step(colour, steps, i, y(highs[i]), y(low) - y(highs[i]), 0.25);
     });
   }
 
-  heat(steps, values, top, height, low, high) {
+  // The square root keeps ordinary activity visible beside a spike.
+  heat(steps, values, top, height, high) {
     this.box(this.theme.panel, 0, top, this.width, height);
     values.forEach((value, i) => {
-      const share = (Math.abs(value) - low) / (high - low);
-      if (value) this.step(this.theme.accent, steps, i, top, height, 0.12 + 0.88 * Math.max(0, share));
+      const share = Math.sqrt(Math.abs(value) / high);
+      if (value) this.step(this.theme.accent, steps, i, top, height, 0.08 + 0.92 * share);
     });
   }
 

@@ -1,6 +1,9 @@
 // Numbers and elements. A capture's text enters the page only as text nodes and attribute values.
 'use strict';
 
+const NOTHING = '\u2013';
+
+const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const byId = id => document.getElementById(id);
 
 function element(tag, className, ...children) {
@@ -24,7 +27,8 @@ const PREFIXES = ['', 'k', 'M', 'G', 'T', 'P', 'E'];
 const TAKES_PREFIX = new Set(['B', 'Hz', 'V', 'A', 'W', 'J']);
 const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, '\u00b5s'], [1, 'ns']];
 
-const withUnits = (digits, units) => !units || units === '%' ? digits + units : `${digits} ${units}`;
+const withUnits = (digits, units) =>
+    !units || units === '%' ? digits + units : `${digits} ${units}`;
 
 // Every digit of a BigInt or a whole number; "about" where a double no longer has them all.
 function exactText(value, units = '') {
@@ -43,24 +47,26 @@ function shortText(value, units = '') {
   for (; Math.abs(value) >= 999.5 && power < PREFIXES.length - 1; power++) value /= 1000;
   const digits = THREE_DIGITS.format(value);
   return TAKES_PREFIX.has(units) ? `${digits} ${PREFIXES[power]}${units}`
-    : withUnits(digits + PREFIXES[power], units);
+                                 : withUnits(digits + PREFIXES[power], units);
 }
 
 function durationText(ns) {
   if (!ns) return '0';
+  if (ns >= 600e9) return roundText(ns / 60e9, 'min');
   const [size, name] = TIME_UNITS.find(unit => ns >= unit[0] * 0.9995) || TIME_UNITS[3];
   return roundText(ns / size, name);
 }
 
 // A time in the capture, with as many decimals as tell times `step` apart.
 function timeText(ns, step) {
-  const decimals = Math.min(9, Math.max(0, Math.ceil(9 - Math.log10(step) - 1e-9)));
+  const decimals = clamp(Math.ceil(9 - Math.log10(step) - 1e-9), 0, 9);
   const [whole, fraction] = (ns / 1e9).toFixed(decimals).split('.');
   const rest = fraction ? `.${fraction}` : '';
   if (whole < 60) return `${whole}${rest} s`;
 
   const two = number => String(Math.floor(number) % 60).padStart(2, '0');
-  const minutes = whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${two(whole / 60)}`;
+  const minutes =
+      whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${two(whole / 60)}`;
   return `${minutes}:${two(whole)}${rest}`;
 }
 
