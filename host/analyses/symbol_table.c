@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "support/file.h"
+#include "support/text.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
 
@@ -31,7 +32,10 @@ static uint32_t add_text(struct symbol_table *t, const char *text, size_t length
 static void add_symbol(struct symbol_table *t, struct symbol symbol, bool is_local,
 		       const char *name, size_t length)
 {
-	symbol.rank = (is_local ? 0U : 4U) + (name[0] != '_' ? 2U : name[1] != '_');
+	symbol.rank = (is_local ? 1U : 4U) + (name[0] != '_' ? 2U : name[1] != '_');
+	/* A system call with no arguments is also its 32-bit twin, which would mislead. */
+	if (text_starts_with(name, "__ia32_"))
+		symbol.rank = 0;
 	symbol.name = add_text(t, name, length);
 	if (!t->names.failed && !array_push(&t->symbols, symbol))
 		t->names.failed = true;
