@@ -11,10 +11,9 @@
 			"tracepoints: group:event, an event's name alone, or a glob; a comma " \
 			"list, repeatable"                                                     \
 	}
-#define OPTION_FILTER                                                             \
-	{                                                                         \
-		KEY_FILTER, "filter", "EXPR",                                     \
-			"a kernel filter for the -e before it, such as 'ret < 0'" \
+#define OPTION_FILTER                                                                \
+	{                                                                            \
+		KEY_FILTER, "filter", "EXPR", "a kernel filter for the -e before it" \
 	}
 
 struct event {

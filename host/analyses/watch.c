@@ -180,7 +180,7 @@ int command_watch(int argc, char **argv)
 		OPTION_SAVE,
 	};
 	static const struct cli_spec spec = {
-		.usage = "{-e EVENTS | -C NAME}... [options] [interval [count]] [-- COMMAND]",
+		.usage = "[options] [interval [count]] [-- COMMAND]",
 		.purpose =
 			"Report when an event occurs or a counter passes a threshold, anywhere on "
 			"the target, and run a script on this machine.",
