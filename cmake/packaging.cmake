@@ -5,12 +5,14 @@ endif()
 
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set(docs ${CMAKE_INSTALL_DATAROOTDIR}/doc)
+set(completions ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
 set(GAVIAL_SYSTEMD_UNIT_DIR lib/systemd/system CACHE STRING "Where gatord.service is installed")
 
 install(TARGETS gatord COMPONENT gatord)
 install(FILES docs/man/gatord.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT gatord)
 install(FILES docs/man/gatord-events.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5 COMPONENT gatord)
 install(FILES ${packaging}/gatord.service DESTINATION ${GAVIAL_SYSTEMD_UNIT_DIR} COMPONENT gatord)
+install(FILES completion/gatord DESTINATION ${completions} COMPONENT gatord)
 install(DIRECTORY examples DESTINATION ${docs}/gatord COMPONENT gatord)
 install(FILES ${packaging}/gatord.default DESTINATION ${docs}/gatord/examples COMPONENT gatord)
 install(PROGRAMS ${packaging}/gatord.init DESTINATION ${docs}/gatord/examples COMPONENT gatord)
@@ -19,8 +21,7 @@ set(CPACK_COMPONENTS_ALL gatord)
 if(GAVIAL_HOST)
 	install(TARGETS gavial COMPONENT gavial)
 	install(FILES docs/man/gavial.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT gavial)
-	install(FILES host/gavial.bash RENAME gavial
-		DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions COMPONENT gavial)
+	install(FILES completion/gavial DESTINATION ${completions} COMPONENT gavial)
 	install(FILES README.md DESTINATION ${docs}/gavial COMPONENT gavial)
 	install(DIRECTORY docs DESTINATION ${docs}/gavial COMPONENT gavial PATTERN man EXCLUDE)
 	list(APPEND CPACK_COMPONENTS_ALL gavial)
@@ -44,6 +45,10 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "")
 
 set(CPACK_DEBIAN_GATORD_PACKAGE_NAME gatord)
 set(CPACK_DEBIAN_GATORD_PACKAGE_DEPENDS "init-system-helpers (>= 1.52)")
+if(GAVIAL_METRICS)
+	# Loaded on demand, so dpkg-shlibdeps cannot see it.
+	string(APPEND CPACK_DEBIAN_GATORD_PACKAGE_DEPENDS ", libmicrohttpd12t64 | libmicrohttpd12")
+endif()
 set(CPACK_DEBIAN_GATORD_PACKAGE_CONTROL_EXTRA ${packaging}/debian/conffiles
 	${packaging}/debian/postinst ${packaging}/debian/prerm ${packaging}/debian/postrm)
 set(CPACK_DEBIAN_GATORD_DESCRIPTION "capture daemon for kernel tracepoints and counters

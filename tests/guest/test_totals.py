@@ -19,7 +19,7 @@ IDLE_EXIT = 4294967295
 @pytest.mark.parametrize("mode", ["live", "local"])
 def test_count_and_sums_are_exact(gatord, load, tracing, tmp_path, collector, mode):
     def fire():
-        return load.fire("signal", COUNTS)
+        return load.fire("signal", COUNTS, "--forks")
 
     flags = collector_flags(collector, write_events(tmp_path / "e.xml", SUM_EVENT, HITS_EVENT))
     totals, capture = capture_load(gatord, mode, flags, [SUM, HITS], fire)

@@ -26,15 +26,17 @@ def element(tag, attributes, children=""):
 
 
 class Client:
-    """One connection. `address` is (host, port), or the name of a Unix socket."""
+    """One connection. `address` is (host, port), a Unix socket's name, or a connected socket."""
 
     def __init__(self, address, handshake=HANDSHAKE):
         if isinstance(address, tuple):
             self.socket = socket.create_connection(address, TIMEOUT_S)
+        elif isinstance(address, socket.socket):
+            self.socket = address
         else:
             self.socket = socket.socket(socket.AF_UNIX)
-            self.socket.settimeout(TIMEOUT_S)
             self.socket.connect(address)
+        self.socket.settimeout(TIMEOUT_S)
         self.input = self.socket.makefile("rb")
         self.capture = None
         self.ended = False  # the end marker has come

@@ -20,10 +20,12 @@ GUESTS = {
     "armhf-6.1": Kind("arm64", "6.1", "armhf"),
     "amd64-6.1": Kind("amd64", "6.1", "amd64"),
 }
-# With one thread for each CPU, x86 guests crash when the kernel patches a tracepoint under load.
+# One thread emulates all CPUs. With one each, x86 guests crash when the kernel patches a
+# tracepoint under load, and on a busy host CPUs spin for seconds on a lock whose holder is waiting.
+ACCELERATOR = "tcg,thread=single"
 EMULATORS = {
-    "arm64": ("ttyAMA0", "qemu-system-aarch64 -M virt -cpu cortex-a53 -accel tcg"),
-    "amd64": ("ttyS0", "qemu-system-x86_64 -M q35 -cpu qemu64 -accel tcg,thread=single"),
+    "arm64": ("ttyAMA0", "qemu-system-aarch64 -M virt -cpu cortex-a53"),
+    "amd64": ("ttyS0", "qemu-system-x86_64 -M q35 -cpu qemu64"),
 }
 CPUS = 4
 AGENT_PORT, DEFAULT_PORT, SPARE_PORTS = 2323, 8080, range(9000, 9008)
@@ -71,7 +73,8 @@ class VirtualMachine:
         console, emulator = EMULATORS[GUESTS[self.name].kernel_arch]
         forwards = "".join(f",hostfwd=tcp:{host}:{outer}-10.0.2.15:{inner}"
                            for inner, (host, outer) in self.addresses.items())
-        return [*emulator.split(), "-smp", str(CPUS), "-m", str(self.memory_mb), "-nodefaults",
+        return [*emulator.split(), "-accel", ACCELERATOR, "-smp", str(CPUS),
+                "-m", str(self.memory_mb), "-nodefaults",
                 "-display", "none", "-serial", "stdio", "-no-reboot",
                 "-kernel", self.images / "vmlinuz", "-initrd", self.images / "initrd",
                 "-append", f"console={console} quiet panic=-1 oops=panic no_timer_check "
