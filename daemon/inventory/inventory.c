@@ -132,3 +132,9 @@ int inventory_define(struct inventory *inv, const void *bytes, size_t length, st
 	int rc = catalogue_add_text(inv->catalogue, ORIGIN_HOST, HOST_DOCUMENT, bytes, length, err);
 	return rc < 0 ? rc : expand_clusters(inv, err);
 }
+
+int inventory_result(struct inventory *inv, const struct buffer *out, struct error *err)
+{
+	tracing_checks_done(inv->config.env.tracing);
+	return inv->arena.failed || out->failed ? error_no_memory(err) : 0;
+}

@@ -118,6 +118,7 @@ int inventory_select(struct inventory *inv, const struct configuration *required
 	if (rc == 0)
 		rc = finish(&p, full, err);
 	picks_free(&p);
+	tracing_checks_done(inv->config.env.tracing);
 	if (rc == 0)
 		*out = &full->selection;
 	return rc;

@@ -57,9 +57,5 @@ static inline bool is_usable(struct inventory *inv, const struct counter *counte
 	return status_of(inv, counter)->verdict == VERDICT_USABLE;
 }
 
-/* The result of a function that has written a document. */
-static inline int inventory_result(const struct inventory *inv, const struct buffer *out,
-				   struct error *err)
-{
-	return inv->arena.failed || out->failed ? error_no_memory(err) : 0;
-}
+/* Ends a call that has written a document: releases what its checks held, and gives its result. */
+int inventory_result(struct inventory *inv, const struct buffer *out, struct error *err);

@@ -75,6 +75,7 @@ void inventory_log_warnings(struct inventory *inv)
 {
 	struct warnings warnings;
 	warnings_collect(inv, false, &warnings);
+	tracing_checks_done(inv->config.env.tracing);
 	for (size_t i = 0; i < warnings.count; i++)
 		log_warn(inv->config.env.log, "%s", warnings.items[i].detail);
 }

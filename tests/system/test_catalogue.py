@@ -91,6 +91,12 @@ def test_a_faulty_entry_is_listed_but_not_offered(gatord, board):
     assert len(warnings) == len(FAULTS) + 1, "a built-in entry that the kernel lacks is no fault"
 
 
+def test_trying_filters_leaves_nothing_in_the_kernel(gatord, board, tracing):
+    with gatord.serve("-E", board).connect() as client:
+        assert "ftrace_filter" not in client.available()
+        assert not tracing.instances()
+
+
 def test_a_faulty_entry_does_not_spoil_a_capture(gatord, board, load, load_events, cpus):
     client = gatord.serve("-E", board, "-E", load_events).connect()
     client.start([*FAULTS, SUM.upper(), "no_such_counter"])
