@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 #include "protocol/wire.h"
 #include "support/text.h"
@@ -15,6 +16,7 @@
 #define HOST_READY "STREAMLINE"
 #define DAEMON_VERSION "GATOR "
 #define EXTENSION "GAVIAL "
+#define HTTP_HOST "Host:"
 
 void handshake_write_greeting(struct buffer *out, unsigned protocol, unsigned extension)
 {
@@ -85,6 +87,11 @@ int handshake_read_greeting(struct handshake *h, struct cursor *in, struct error
 			continue;
 		if (!strcmp(h->line, HOST_READY))
 			return 1;
+		/* A web page can make a browser send a greeting and commands as a request's body.
+		 */
+		if (!strncasecmp(h->line, HTTP_HOST, strlen(HTTP_HOST)))
+			return error_set(err, EPROTO,
+					 "not a Streamline host: this is an HTTP request");
 		read_number_after(h->line, HOST_VERSION, &h->protocol);
 		read_extension(h, h->line);
 	}
