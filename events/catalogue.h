@@ -120,9 +120,6 @@ const struct counter *catalogue_make_slot(const struct catalogue_category *categ
 const struct catalogue_entry *catalogue_entry_of(const struct counter *counter);
 const char *catalogue_attribute(const struct counter *counter, const char *name);
 
-/* One more than the highest index of an entry. */
-size_t catalogue_size(const struct catalogue *c);
-
 const struct catalogue_category *catalogue_categories(const struct catalogue *c);
 const struct catalogue_set *catalogue_sets(const struct catalogue *c);
 

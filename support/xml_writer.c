@@ -130,17 +130,12 @@ void xml_put_text(struct xml_writer *w, const char *text)
 	w->after_text = true;
 }
 
-void xml_put_attributes(struct xml_writer *w, const struct xml_element *e)
-{
-	for (size_t i = 0; i < e->attribute_count; i++)
-		xml_put(w, e->attributes[i].name, e->attributes[i].value);
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than XML_LIMIT_DEPTH */
 void xml_put_element(struct xml_writer *w, const struct xml_element *e)
 {
 	xml_open(w, e->name);
-	xml_put_attributes(w, e);
+	for (size_t i = 0; i < e->attribute_count; i++)
+		xml_put(w, e->attributes[i].name, e->attributes[i].value);
 	if (e->text[strspn(e->text, " \t\n")])
 		xml_put_text(w, e->text);
 	for (const struct xml_element *child = e->children; child; child = child->next)

@@ -27,9 +27,6 @@ void xml_put(struct xml_writer *w, const char *name, const char *value);
 void xml_putf(struct xml_writer *w, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 void xml_put_bool(struct xml_writer *w, const char *name, bool value);
 
-/* Every attribute of e, for the element just opened. */
-void xml_put_attributes(struct xml_writer *w, const struct xml_element *e);
-
 /* The content of an element without children. */
 void xml_put_text(struct xml_writer *w, const char *text);
 

@@ -26,7 +26,7 @@ const struct counter *names_in_cluster(const struct inventory *inv, unsigned clu
 	return catalogue_find(inv->catalogue, id);
 }
 
-const char *names_old(const struct inventory *inv, const struct counter *counter)
+static const char *old_name_of(const struct inventory *inv, const struct counter *counter)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++) {
 		if (!text_ends_with(counter->id, renamed[i].suffix))
@@ -50,7 +50,7 @@ const char *names_cluster_suffix(const char *old_name)
 const char *names_served(const struct inventory *inv, const struct counter *counter)
 {
 	bool published = inv->config.env.protocol == WIRE_PROTOCOL_PUBLISHED;
-	const char *old_name = published ? names_old(inv, counter) : NULL;
+	const char *old_name = published ? old_name_of(inv, counter) : NULL;
 	return old_name ? old_name : counter->id;
 }
 

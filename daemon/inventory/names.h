@@ -5,9 +5,8 @@
 
 /*
  * Before there were clusters, one counter such as Linux_sched_switch covered all CPUs. Protocol 23
- * and old configurations use those names. These two convert; both give NULL for any other counter.
+ * and old configurations use those names. Gives the suffix ("_switch"), or NULL for any other name.
  */
-const char *names_old(const struct inventory *inv, const struct counter *counter);
 const char *names_cluster_suffix(const char *old_name);
 
 /* The counter "<cluster's id><suffix>", or NULL. */

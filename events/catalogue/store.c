@@ -230,11 +230,6 @@ const char *catalogue_attribute(const struct counter *counter, const char *name)
 	return xml_get(catalogue_entry_of(counter)->element, name);
 }
 
-size_t catalogue_size(const struct catalogue *c)
-{
-	return c->entries.count;
-}
-
 const struct catalogue_category *catalogue_categories(const struct catalogue *c)
 {
 	return c->categories;

@@ -64,7 +64,6 @@ static void shipped_files_are_free_of_mistakes(void **state)
 				 k->fault ? k->fault : "a warning, or no description");
 		count++;
 	}
-	assert_int_equal(count, catalogue_size(*state));
 	assert_true(count > 50);
 }
 
@@ -91,7 +90,7 @@ static void describe_file(const char *path, struct buffer *out)
 		fail_msg("%s", err.text);
 	const struct counter *sum = catalogue_find(c, "ftrace_form_sum");
 	const struct counter *text = catalogue_find(c, "ftrace_form_text");
-	assert_true(sum && text && !sum->fault && !text->fault && catalogue_size(c) == 2);
+	assert_true(sum && text && !sum->fault && !text->fault && !catalogue_next(c, text));
 	buffer_printf(out, "%s|%s|%s|%s|%s|%s|%d%d%d|%s|%s|%s|%d", sum->category, sum->title,
 		      sum->name, sum->units, sum->tracepoint, sum->arg, sum->source, sum->class,
 		      sum->per_cpu, text->enable, text->regex, sum->filter, text->per_cpu);
