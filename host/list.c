@@ -59,10 +59,9 @@ static int take_option(void *context, int key, const char *argument, struct erro
 
 static const struct cli_spec spec = {
 	.usage = "[options] [PATTERN]",
-	.purpose =
-		"List the counters that a target can collect, and its kernel's tracepoints with "
-		"their fields. PATTERN is a glob, or else any part of a name or title, in any "
-		"letter case.",
+	.purpose = "List the counters that a target can collect, and its kernel's tracepoints with "
+		   "their fields. PATTERN is a glob, or else any part of a name or title, in any "
+		   "letter case.",
 	.examples = "gavial list irq\n"
 		    "gavial list --tracepoints -v 'sched:*'\n"
 		    "gavial list --target board --counters --all\n",

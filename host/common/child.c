@@ -14,13 +14,11 @@
 #define STATUS_SIGNAL_BASE 128
 #define TERM_PATIENCE_NS (2 * NS_PER_S)
 
-static _Noreturn void exec_when_released(int fd, char *const *argv, bool output_to_stderr)
+static _Noreturn void exec_when_released(int fd, char *const *argv)
 {
 	sigset_t none;
 	char go;
 	sigemptyset(&none);
-	if (output_to_stderr)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (read(fd, &go, 1) == 1) {
 		sigprocmask(SIG_SETMASK, &none, NULL);
 		execvp(argv[0], argv);
@@ -30,7 +28,8 @@ static _Noreturn void exec_when_released(int fd, char *const *argv, bool output_
 	_exit(STATUS_NOT_RUN);
 }
 
-int child_fork(struct child *c, char *const *argv, bool output_to_stderr, struct error *err)
+int child_fork(struct child *c, char *const *argv, void (*prepare)(const void *argument),
+	       const void *argument, struct error *err)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -39,7 +38,9 @@ int child_fork(struct child *c, char *const *argv, bool output_to_stderr, struct
 	pid_t pid = fork();
 	if (pid == 0) {
 		close(ends[0]);
-		exec_when_released(ends[1], argv, output_to_stderr);
+		if (prepare)
+			prepare(argument);
+		exec_when_released(ends[1], argv);
 	}
 	int rc = pid < 0 ? error_errno(err, errno, "cannot start %s", argv[0]) : 0;
 	close(ends[1]);
@@ -103,7 +104,7 @@ static bool exits_within(pid_t pid, uint64_t patience_ns)
 	return true;
 }
 
-void child_reap(pid_t pid, uint64_t patience_ns)
+static void reap(pid_t pid, uint64_t patience_ns)
 {
 	if (exits_within(pid, patience_ns))
 		return;
@@ -114,12 +115,12 @@ void child_reap(pid_t pid, uint64_t patience_ns)
 	exits_within(pid, TERM_PATIENCE_NS);
 }
 
-void child_close(struct child *c)
+void child_close(struct child *c, uint64_t patience_ns)
 {
 	if (c->is_held)
 		file_close(&c->hold_fd);
 	if (c->pid)
-		child_reap(c->pid, c->is_held ? TERM_PATIENCE_NS : 0);
+		reap(c->pid, patience_ns);
 	c->pid = 0;
 	c->is_held = false;
 }

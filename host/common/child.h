@@ -1,4 +1,4 @@
-/* child.h: the user's COMMAND, forked early so that its pid is known, and held before its exec. */
+/* child.h: a program that is forked early, so that its pid is known, and held before its exec. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 #include "support/error.h"
 
-/* COMMAND's run. All zero while it has not ended. */
+/* A program's run. All zero while it has not ended. */
 struct command_result {
 	bool ended;
 	int status; /* as a shell gives it: the exit code, or 128 + the signal */
@@ -26,8 +26,9 @@ struct child {
 	struct command_result result;
 };
 
-/* With output_to_stderr, the child leaves standard output to its parent. */
-int child_fork(struct child *c, char *const *argv, bool output_to_stderr, struct error *err);
+/* prepare, which may be NULL, runs in the child. The program starts with no signal blocked. */
+int child_fork(struct child *c, char *const *argv, void (*prepare)(const void *argument),
+	       const void *argument, struct error *err);
 
 /* Lets it exec, and fails if that does. */
 int child_release(struct child *c, struct error *err);
@@ -35,8 +36,5 @@ int child_release(struct child *c, struct error *err);
 /* Collects its result if it has ended, and says whether it has. Never blocks. */
 bool child_poll(struct child *c);
 
-/* Ends it if it still runs. */
-void child_close(struct child *c);
-
-/* Gives any child of this process time to exit, then SIGTERM, then SIGKILL; and reaps it. */
-void child_reap(pid_t pid, uint64_t patience_ns);
+/* Gives it this long to exit, then SIGTERM, then SIGKILL. Its result is not collected. */
+void child_close(struct child *c, uint64_t patience_ns);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "host/common/live_state.h"
 #include "host/common/saver.h"
@@ -120,7 +121,7 @@ void live_close(struct live *l)
 	if (!l)
 		return;
 	fflush(stdout);
-	child_close(&l->command);
+	child_close(&l->command, 0);
 	folder_writer_close(l->folder);
 	hang_up(l);
 	live_release_signals(l);
@@ -320,10 +321,18 @@ static int open_stream(struct live *l, struct error *err)
 	return rc;
 }
 
+static void prepare_command(const void *argument)
+{
+	const struct cli *cli = argument;
+	if (cli->json)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 int live_start(struct live *l, const struct live_request *request, struct error *err)
 {
 	const struct cli *cli = l->cli;
-	int rc = cli->command ? child_fork(&l->command, cli->command, cli->json, err) : 0;
+	int rc =
+		cli->command ? child_fork(&l->command, cli->command, prepare_command, cli, err) : 0;
 	if (rc == 0)
 		rc = deliver_settings(l, request, err);
 	if (rc == 0 && request->save_to)

@@ -7,17 +7,17 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/common/address.h"
-#include "host/common/child.h"
 #include "protocol/wire.h"
+#include "support/buffer.h"
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -79,30 +79,29 @@ static int open_tcp(struct transport *t, struct address *a, const struct cli *cl
 	return rc;
 }
 
+struct helper_setup {
+	const struct transport *transport;
+	int socket_fd;
+};
+
 /*
  * Ctrl-C must not end the helper before the results are out. gatord gets a session of its own. ssh
- * keeps the terminal, to ask for a password, and inherits SIGINT as ignored, which it respects.
+ * keeps the terminal, to ask for a password, and inherits SIGINT as ignored, which it respects; so
+ * it needs another signal if gavial dies while it is asking.
  */
-static int spawn_shielded(struct transport *t, const char *const *argv,
-			  const posix_spawn_file_actions_t *actions)
+static void prepare_helper(const void *argument)
 {
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	struct sigaction before;
-	bool is_ssh = t->kind == TRANSPORT_SSH;
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, is_ssh ? POSIX_SPAWN_SETSIGMASK
-						     : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-	if (is_ssh)
-		sigaction(SIGINT, &(struct sigaction){ .sa_handler = SIG_IGN }, &before);
-	int code = posix_spawnp(&t->helper, argv[0], actions, &attributes, (char *const *)argv,
-				environ);
-	if (is_ssh)
-		sigaction(SIGINT, &before, NULL);
-	posix_spawnattr_destroy(&attributes);
-	return code;
+	const struct helper_setup *setup = argument;
+	if (setup->transport->log_fd >= 0)
+		dup2(setup->transport->log_fd, STDERR_FILENO);
+	dup2(setup->socket_fd, STDIN_FILENO);
+	dup2(setup->socket_fd, STDOUT_FILENO);
+	if (setup->transport->kind == TRANSPORT_SSH) {
+		signal(SIGINT, SIG_IGN);
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+	} else {
+		setsid();
+	}
 }
 
 static int start_helper(struct transport *t, const char *const *argv, const struct cli *cli,
@@ -110,25 +109,16 @@ static int start_helper(struct transport *t, const char *const *argv, const stru
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno(err, errno, "cannot start %s", argv[0]);
+		return error_errno(err, errno, "cannot run %s", argv[0]);
 	t->fd = ends[0];
 	fcntl(t->fd, F_SETFL, O_NONBLOCK);
 	if (cli->log.level < LOG_LEVEL_DEBUG)
 		t->log_fd = memfd_create("messages", MFD_CLOEXEC);
 
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	if (t->log_fd >= 0)
-		posix_spawn_file_actions_adddup2(&actions, t->log_fd, STDERR_FILENO);
-	int code = spawn_shielded(t, argv, &actions);
-	posix_spawn_file_actions_destroy(&actions);
+	struct helper_setup setup = { t, ends[1] };
+	int rc = child_fork(&t->helper, (char *const *)argv, prepare_helper, &setup, err);
 	close(ends[1]);
-	if (!code)
-		return 0;
-	t->helper = 0;
-	return error_errno(err, code, "cannot start %s", argv[0]);
+	return rc < 0 ? rc : child_release(&t->helper, err);
 }
 
 static const char *find_daemon(char path[PATH_MAX])
@@ -221,10 +211,7 @@ void transport_close(struct transport *t)
 	if (t->fd >= 0)
 		shutdown(t->fd, SHUT_RDWR);
 	file_close(&t->fd);
-	if (t->helper)
-		child_reap(t->helper,
-			   t->kind == TRANSPORT_SSH ? SSH_PATIENCE_NS : DAEMON_PATIENCE_NS);
-	t->helper = 0;
+	child_close(&t->helper, t->kind == TRANSPORT_SSH ? SSH_PATIENCE_NS : DAEMON_PATIENCE_NS);
 	file_close(&t->log_fd);
 }
 

@@ -1,11 +1,8 @@
 /* transport.h: a socket that leads to a daemon: over TCP, through ssh, or to a private gatord. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
-
+#include "host/common/child.h"
 #include "host/common/cli.h"
-#include "support/buffer.h"
 
 enum transport_kind {
 	TRANSPORT_PRIVATE,
@@ -15,9 +12,9 @@ enum transport_kind {
 
 struct transport {
 	enum transport_kind kind;
-	int fd;	      /* does not block */
-	pid_t helper; /* gatord or ssh; 0 for TCP */
-	int log_fd;   /* the helper's standard error, unless --debug shows it */
+	int fd;		     /* does not block */
+	struct child helper; /* gatord or ssh */
+	int log_fd;	     /* the helper's standard error, unless --debug shows it */
 };
 
 /* After a failure there is nothing to close. */

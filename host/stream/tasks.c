@@ -84,10 +84,12 @@ static struct task *find_task(const struct tasks *t, int32_t tid)
 
 static struct task *obtain_task(struct tasks *t, int32_t tid)
 {
-	struct task *task = find_task(t, tid);
-	if (task || t->name_bytes > LIMIT_NAME_BYTES)
-		return task;
-	t->name_bytes += sizeof(*task) + 2 * sizeof(struct map_slot);
+	const uint64_t *place = map_find(&t->places, (uint32_t)tid);
+	if (place)
+		return &t->all.items[*place];
+	if (t->name_bytes > LIMIT_NAME_BYTES)
+		return NULL;
+	t->name_bytes += sizeof(struct task) + 2 * sizeof(struct map_slot);
 	if (!array_push(&t->all, (struct task){ .tid = tid }) ||
 	    !map_put(&t->places, (uint32_t)tid, t->all.count - 1))
 		return NULL;

@@ -75,7 +75,8 @@ def test_a_capture_that_never_starts_leaves_the_old_one(gavial, tmp_path, behavi
     assert complaint in run.stderr
     assert not (tmp_path / "ran").exists()
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["x.apc"]
-    assert gavial.run("report", "--json", "--strict", "x").json()["counters"][COUNTER]["total"] == 42
+    report = gavial.run("report", "--json", "--strict", "x").json()
+    assert report["counters"][COUNTER]["total"] == 42
 
 
 @pytest.mark.parametrize("tail, hang_up, reason", [

@@ -38,7 +38,8 @@ def test_help_opens_with_examples_and_fits_a_terminal(gavial, helps):
 
 
 def test_the_man_page_has_every_flag_and_no_other(helps):
-    sections = dict(re.findall(r"^\.S[hs] (.*)\n((?:(?!\.S[hs] ).*\n)*)", MAN_PAGE.read_text(), re.M))
+    parts = re.split(r"^\.S[hs] ", MAN_PAGE.read_text(), flags=re.M)
+    sections = dict(part.split("\n", 1) for part in parts)
     shared = flags_in_man(sections["SHARED OPTIONS"])
     for name, text in helps.items():
         own = flags_in_man(sections[name])

@@ -11,7 +11,7 @@ import pytest
 
 from harness import TIMEOUT_S, need_tool, wait_until
 from harness.capture import Capture
-from harness.events import COLLECTORS, SUM, SUM_EVENT, write_events
+from harness.events import CALLS, COLLECTORS, SUM, SUM_EVENT, write_events
 from harness.programs import Totals
 
 
@@ -41,7 +41,7 @@ def test_private_daemon(gavial, record, load_events, tracing, tmp_path, collecto
     totals = record("-E", load_events, "-C", SUM, *COLLECTORS[collector])
     counter = counter_in(gavial, "x")
     assert_exact(counter, totals)
-    assert {t["name"] for t in counter["series"][0]["threads"] if t["tid"] in totals.tids} == {"load"}
+    assert {thread["name"] for thread in counter["series"][0]["threads"]} == {"load"}
 
     as_streamline_reads_it = Capture.read(tmp_path / "x.apc")
     assert as_streamline_reads_it.total(SUM) == totals.sum
@@ -124,6 +124,19 @@ def test_ctrl_c_ends_the_capture_and_not_the_daemon(gatord, gavial, load, load_e
     assert_exact(counter_in(gavial, "x"), totals)
 
 
+def test_ending_gavial_at_a_password_prompt_leaves_no_ssh(gavial, tmp_path):
+    asking = tmp_path / "ssh"
+    asking.write_text("#!/bin/sh\nexec 3<>alive\ntouch asking\nexec sleep 1000\n")
+    asking.chmod(0o755)
+    os.mkfifo(tmp_path / "alive")
+    with open(os.open(tmp_path / "alive", os.O_RDONLY | os.O_NONBLOCK)) as alive:
+        process = gavial.start("list", "--target", "ssh://127.0.0.1",
+                               env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+        wait_until((tmp_path / "asking").exists, "the stand-in for ssh")
+        process.stop(signal.SIGTERM)
+        assert select.select([alive], [], [], TIMEOUT_S)[0]
+
+
 def test_the_folder_is_readable_while_recording_and_after_a_kill(gavial, load, load_events, cpus,
                                                                  tracing, tmp_path):
     process = gavial.start("record", "-E", load_events, "-C", SUM, "-o", "x")
@@ -140,6 +153,25 @@ def test_the_folder_is_readable_while_recording_and_after_a_kill(gavial, load, l
     process.stop(signal.SIGKILL)
     assert has_it_all()
     wait_until(lambda: not tracing.instances(), "the private daemon to clean up")
+
+
+def test_an_overflow_is_in_the_verdict(gatord, gavial, load, load_events, cpus, tmp_path):
+    daemon = gatord.serve("-E", load_events)
+    process = gavial.start("record", "--target", daemon.target, "--timeout", "10m", "--strict",
+                           "-C", CALLS, "--scheduler-trace", "no", "-o", "x")
+    wait_until((tmp_path / "x.apc").exists, lambda: f"a capture from {process}")
+    os.killpg(daemon.pid, signal.SIGSTOP)
+    totals = load.fire("fadvise", {cpus[1]: 1000000})
+    os.killpg(daemon.pid, signal.SIGCONT)
+    assert process.stop() == 3 and "INCOMPLETE" in process.stdout
+
+    report = gavial.run("report", "--json", "x").json()
+    received = report["counters"][CALLS]["per_cpu"][cpus[1]]
+    lost = report["verdict"]["lost_events_per_cpu"][cpus[1]]
+    # What other programs fired meanwhile is among the lost too.
+    assert received < totals.count <= received + lost < totals.count * 1.01
+    assert lost == report["counters"]["Capture_lost_events"]["per_cpu"][cpus[1]]
+    assert f"CPU {cpus[1]}: {lost:,}" in gavial.run("report", "x").stdout
 
 
 def test_a_full_disk_ends_the_recording_readably(local, gavial, load, load_events, cpus, tmp_path):

@@ -17,18 +17,21 @@ enum {
 	KEY_MEMORY = 6,
 	KEY_SLOT = 8,
 	KEY_TEXT = 10,
-	KEY_LOST = 12
+	KEY_LOST = 12,
+	KEY_FREQUENCY = 14
 };
 
 static const char captured_xml[] =
 	"<captured version='1' protocol='950'><target cores='2'/><counters>"
 	"<counter key='0x4' type='bytes'/><counter key='0x6' type='memory'/>"
 	"<counter key='0x8' type='A53_cnt0' event='0x3'/><counter key='0xa' type='ftrace_text'/>"
+	"<counter key='0xe' type='A53_freq'/>"
 	"<counter key='0xc' type='Capture_lost_events'/></counters></captured>";
 
 static const char events_xml[] =
 	"<events><counter_set name='A53_cnt' count='6'/><category name='Test'>"
 	"<event counter='bytes' title='T' name='B' per_cpu='yes'/>"
+	"<event counter='A53_freq' title='T' name='F' class='absolute' per_cpu='yes'/>"
 	"<event counter='memory' title='T' name='M' class='absolute'/>"
 	"<event counter='ftrace_text' title='T' name='X' class='incident' regex='^ev: ([0-9]+)'/>"
 	"</category><category name='A53' counter_set='A53_cnt' per_cpu='yes'>"
@@ -245,6 +248,36 @@ static void running_counts_in_group_reads_become_amounts(void **state)
 	assert_false(losses_affect_totals(stream_losses(r->stream)));
 }
 
+static void a_frequency_goes_to_the_cpu_that_its_record_names(void **state)
+{
+	struct rig *r = *state;
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_TRACEPOINT,
+					.config = 55,
+					.sample_period = 1,
+					.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_RAW,
+					.sample_id_all = 1 };
+	feed_summary(r);
+	attrs_begin(&r->frame);
+	attrs_write_text(&r->frame, ATTRS_FORMAT,
+			 "name: cpu_frequency\nID: 55\nformat:\n"
+			 "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+			 "\tfield:u32 state;\toffset:8;\tsize:4;\tsigned:0;\n"
+			 "\tfield:u32 cpu_id;\toffset:12;\tsize:4;\tsigned:0;\n\n"
+			 "print fmt: \"state=%u\", REC->state\n");
+	attrs_write_attr(&r->frame, &attr, KEY_FREQUENCY);
+	attrs_write_keys(&r->frame, &(struct attrs_key){ 100, KEY_FREQUENCY }, 1);
+	attrs_write_counters(&r->frame, 0, &(struct value){ 0, 1, 0, KEY_FREQUENCY, 600000000 }, 1);
+	feed(r, &r->frame);
+
+	uint64_t words[5] = { 0, 100 };
+	memcpy(&words[2], (uint32_t[]){ 20, 55, 0, 4800000, 1, 0 }, 24);
+	feed_record(r, 0, PERF_RECORD_SAMPLE, words, sizeof(words));
+	assert_int_equal(total_of(r, "A53_freq", 1)->min.low, 600000000);
+	assert_int_equal(total_of(r, "A53_freq", 1)->last.low, 4800000000);
+	assert_false(total_of(r, "A53_freq", 0)->has_level);
+}
+
 static void routes_keep_a_value_from_counting_twice(void **state)
 {
 	struct rig *r = *state;
@@ -331,6 +364,7 @@ int main(void)
 		TEST(a_value_for_a_cpu_that_is_not_there_is_reported, plain),
 		TEST(text_that_precedes_the_summary_and_is_cut_anywhere_counts, plain),
 		TEST(running_counts_in_group_reads_become_amounts, plain),
+		TEST(a_frequency_goes_to_the_cpu_that_its_record_names, plain),
 		TEST(routes_keep_a_value_from_counting_twice, extended),
 		TEST(intervals_are_cut_by_capture_time_not_by_arrival, extended),
 		TEST(wide_bins_and_remarks_leave_a_capture_complete, extended),
