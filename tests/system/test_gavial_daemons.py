@@ -103,10 +103,11 @@ def test_ctrl_c_again_gives_up_on_a_daemon_that_does_not_stop(gavial, tmp_path):
 
         def gave_up():
             process.send_signal(signal.SIGINT)
-            return process.returncode is not None
+            return "interrupted again" in process.stdout
 
         wait_until(gave_up, "gavial to give up")
-    assert process.returncode == 1 and "interrupted again" in process.stdout
+    # The last signal may find gavial on its way out.
+    assert process.wait() in (1, -signal.SIGINT)
 
 
 def test_nothing_listening(gavial):
