@@ -5,7 +5,7 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${GAVIAL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gavial}
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config libxml2-dev libtracefs-dev
-	libtraceevent-dev libmicrohttpd-dev libjansson-dev libdw-dev libelf-dev libncurses-dev)
+	libtraceevent-dev libmicrohttpd-dev libjansson-dev libelf-dev libncurses-dev)
 test_packages=(libcmocka-dev python3 python3-pytest iproute2 util-linux mount procps xz-utils
 	bash-completion mandoc tmux openssh-client openssh-server libbpf-tools prometheus chromium
 	nodejs dpkg-dev file lintian strace)
