@@ -28,6 +28,12 @@ def usage(machine, tracing, pids):
                  field("Threads"), len(tracing.instances()))
 
 
+def idle_usage(machine, tracing, daemon):
+    """A capture tears down after it has sent its results, so this waits for its process to end."""
+    wait_until(lambda: not descendants(machine, daemon.pid), "the capture's process to end")
+    return usage(machine, tracing, [daemon.pid])
+
+
 def assert_no_growth(early, late):
     print(f"\nearly: {early}\nlate:  {late}")
     assert late.memory_kb <= early.memory_kb + SLACK_KB
@@ -36,10 +42,6 @@ def assert_no_growth(early, late):
 
 @pytest.mark.time_limit(120 + 5 * CAPTURES)
 def test_many_captures_in_a_row(gatord, load, local, tracing, cpus, load_events):
-    def idle_usage():
-        wait_until(lambda: not descendants(local, daemon.pid), "the capture's process to end")
-        return usage(local, tracing, [daemon.pid])
-
     daemon = gatord.serve("-E", load_events)
     for number in range(CAPTURES):
         client = daemon.connect()
@@ -48,8 +50,8 @@ def test_many_captures_in_a_row(gatord, load, local, tracing, cpus, load_events)
         totals = load.fire("signal", {cpu: 100 + number for cpu in cpus})
         assert client.stop().per_cpu(SUM) == totals.sum_per_cpu
         if number == CAPTURES // 10:
-            early = idle_usage()
-    late = idle_usage()
+            early = idle_usage(local, tracing, daemon)
+    late = idle_usage(local, tracing, daemon)
     assert_no_growth(early, late)
     assert late.instances == 0
 
@@ -82,4 +84,4 @@ def test_one_long_capture_under_load(gatord, load, local, tracing, cpus, load_ev
     print(f"\n{hits} events in {SECONDS} s")
     assert received == sent
     assert_no_growth(early, late)
-    assert tracing.instances() == []
+    assert idle_usage(local, tracing, daemon).instances == 0
