@@ -53,15 +53,14 @@ void raw_ftrace_describe_page(struct raw_ftrace *f, const char *header_page)
 }
 
 /* Every selected regex counter that reaches the host in no other way is read from ftrace. */
-static void prepare(struct raw_ftrace *f, bool has_text)
+static void prepare(struct raw_ftrace *f)
 {
 	struct outlet *o = f->outlet;
 	const struct captured *captured = &o->definitions.captured;
 	struct engine_route route = { .prefer_text = true,
-				      .render_text = !has_text,
-				      .all_lines = has_text };
+				      .render_text = !f->has_text,
+				      .all_lines = f->has_text };
 	f->is_prepared = true;
-	f->has_text = has_text;
 	for (size_t i = 0; i < captured->counter_count; i++) {
 		uint32_t key = (uint32_t)captured->counters[i].key;
 		const struct counter *counter =
@@ -137,9 +136,10 @@ static void feed_pages(struct raw_ftrace *f, struct external_stream *s, struct c
 static void identify(struct raw_ftrace *f, struct external_stream *s)
 {
 	s->kind = KIND_OTHER;
-	if (!memcmp(s->partial.data, EXTERNAL_FTRACE_TEXT, GREETING_BYTES))
+	if (!memcmp(s->partial.data, EXTERNAL_FTRACE_TEXT, GREETING_BYTES)) {
 		s->kind = KIND_TEXT;
-	if (!memcmp(s->partial.data, EXTERNAL_FTRACE_PAGES, GREETING_BYTES)) {
+		f->has_text |= !f->is_prepared;
+	} else if (!memcmp(s->partial.data, EXTERNAL_FTRACE_PAGES, GREETING_BYTES)) {
 		s->kind = KIND_PAGES;
 		s->cpu = f->next_cpu++;
 	}
@@ -183,15 +183,11 @@ static void take_bytes(struct raw_ftrace *f, struct external_stream *s, struct c
 {
 	if (s->kind == KIND_UNKNOWN && gather(f, s, in, GREETING_BYTES))
 		identify(f, s);
-	if (s->kind != KIND_TEXT && s->kind != KIND_PAGES)
+	if ((s->kind != KIND_TEXT && s->kind != KIND_PAGES) || !cursor_left(in))
 		return;
-	if (!cursor_left(in)) {
-		f->has_text = f->is_prepared ? f->has_text : s->kind == KIND_TEXT;
-		return;
-	}
 
 	if (!f->is_prepared)
-		prepare(f, s->kind == KIND_TEXT);
+		prepare(f);
 	if (!f->evaluator.is_running)
 		return;
 	if (f->has_text != (s->kind == KIND_TEXT))
@@ -221,7 +217,7 @@ void raw_ftrace_finish(struct raw_ftrace *f)
 {
 	/* A counter whose events never fired still gets its series, and so a total of 0. */
 	if (!f->is_prepared && (f->has_text || f->next_cpu))
-		prepare(f, f->has_text);
+		prepare(f);
 	for (size_t i = 0; i < f->streams.count; i++)
 		report_unfinished(f, &f->streams.items[i]);
 }
