@@ -73,17 +73,15 @@ static void take_group(struct set_cpu *state, const struct perf_values *values)
 	}
 }
 
-static void report_eviction(struct perf_set *set, unsigned cpu, const char *name)
+/* Once for each CPU. */
+static void report_pause(struct perf_set *set, unsigned cpu, const char *name, const char *why)
 {
 	char text[256];
 
-	if (set->cpus[cpu].evicted)
+	if (set->cpus[cpu].has_paused)
 		return;
-	set->cpus[cpu].evicted = true;
-	text_format(text, sizeof(text),
-		    "%s stopped on CPU %u: the PMU has no counter free; select fewer events, or "
-		    "stop the other user, such as the NMI watchdog",
-		    name, cpu);
+	set->cpus[cpu].has_paused = true;
+	text_format(text, sizeof(text), "%s missed events on CPU %u: %s", name, cpu, why);
 	perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1, text);
 }
 
@@ -96,7 +94,9 @@ static void read_descriptor(struct perf_set *set, unsigned cpu, struct perf_desc
 
 	ssize_t got = read(d->fd, words, sizeof(words));
 	if (got == 0)
-		report_eviction(set, cpu, request->name);
+		report_pause(set, cpu, request->name,
+			     "the PMU has no counter free; select fewer events, or stop its other "
+			     "user, such as the NMI watchdog");
 	if (got <= 0 || !perf_values_decode(&values, format, words, (size_t)got / 8))
 		return;
 	if (format & PERF_FORMAT_GROUP)
@@ -166,7 +166,12 @@ static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
  */
 void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint64_t time_ns)
 {
-	if (!set->config.scope->system_wide)
+	bool was_present = set->config.env->machine->cpus[cpu].present;
+
+	if (online && !was_present)
+		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1,
+			    "perf does not watch a CPU that was plugged in during the capture");
+	if (!was_present || !set->config.scope->system_wide)
 		return;
 	switch_cpu(set, cpu, false);
 	read_cpu(set, cpu, true);
@@ -198,18 +203,32 @@ const struct perf_request *perf_set_find(const struct perf_set *set, unsigned cp
 	return index ? &set->config.requests[*index] : NULL;
 }
 
+/* A throttled event stops counting. From Linux 6.16 its group does too, under the leader's id. */
+static void note_throttle(struct perf_set *set, unsigned cpu, uint64_t id)
+{
+	const struct perf_request *throttled = perf_set_find(set, cpu, id);
+
+	set->cpus[cpu].throttles++;
+	for (size_t i = 0; throttled && i < set->config.request_count; i++) {
+		const struct perf_request *request = &set->config.requests[i];
+		if (request->counted && (request == throttled || request->leader == throttled))
+			report_pause(set, cpu, request->name,
+				     "the kernel throttled sampling; sample less often");
+	}
+}
+
 uint64_t perf_set_account(struct perf_set *set, unsigned cpu, const uint64_t *words, size_t count)
 {
 	const struct perf_layout bare = { 0 };
-	struct set_cpu *state = &set->cpus[cpu];
-	uint32_t type = perf_record_header(words).type;
 	struct perf_record record;
 
-	if (type == PERF_RECORD_THROTTLE)
-		state->throttles++;
-	if (type != PERF_RECORD_LOST || !perf_record_decode(&record, &bare, words, count))
+	if (!perf_record_decode(&record, &bare, words, count))
 		return 0;
-	state->lost_seen += record.lost;
+	if (record.type == PERF_RECORD_THROTTLE)
+		note_throttle(set, cpu, record.id);
+	if (record.type != PERF_RECORD_LOST)
+		return 0;
+	set->cpus[cpu].lost_seen += record.lost;
 	return record.lost;
 }
 

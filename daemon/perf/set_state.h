@@ -15,7 +15,7 @@ struct set_cpu {
 	uint64_t lost_read;	/* according to read() */
 	uint64_t lost_seen;	/* according to records */
 	uint64_t throttles;
-	bool evicted; /* a pinned event lost its place on the PMU, and that was reported */
+	bool has_paused; /* an event stopped counting, and that was reported */
 };
 
 struct perf_set {

@@ -2,9 +2,12 @@
 
 import sys
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 
+from harness import need_tool
+from harness.capture import Capture
 from harness.wire import Frame
 from perf_checks import KEY_CLOCK, KEY_SWITCHES, carried_total
 
@@ -72,3 +75,18 @@ def test_a_count_samples_on_the_event_in_place_of_the_clock(gatord, load, cpus):
     counts = [s.reads[key] for s in capture.perf_samples(key) if s.cpu == cpus[0]]
     assert len(counts) >= 40 and counts == list(range(100, 100 * len(counts) + 1, 100))
     assert KEY_CLOCK not in capture.attrs and not capture.values(SWITCHES)
+
+
+def test_frequency_starts_from_cpufreq_and_is_polled_where_no_tracepoint_fires(local, gatord,
+                                                                               cluster, tmp_path):
+    cpu, folder = "/sys/devices/system/cpu/cpu0", tmp_path / "frequency.apc"
+    reading = f"{cpu}/cpufreq/scaling_cur_freq"
+    if Path(reading).exists():
+        pytest.skip("optional: this machine's own cpufreq driver would report changes too")
+    local.run(need_tool("unshare"), "--mount", "sh", "-ec",
+              f"mount -t tmpfs none {cpu}; mkdir {cpu}/cpufreq; echo 1200000 > {reading}; "
+              'exec "$@"', "sh", gatord.path, "-o", folder, "-r", "none", "-C", f"{cluster}_freq",
+              "-A", "sh", "-c", f"echo 800000 > {reading}; sleep 0.2")
+    values = [v for v in Capture.read(folder).values(f"{cluster}_freq") if v.cpu == 0]
+    assert values[0] == (0, 0, 0, 1_200_000_000)
+    assert values[1].value == 800_000_000
