@@ -8,19 +8,23 @@
 #include <linux/module.h>
 
 #define DEPTH 3
-#define SLEEP_MS 50
+#define SLEEP_US 50000
 #define WRITERS 60
 
 static atomic_t inside;
 static DECLARE_COMPLETION(all_inside);
 static struct dentry *file;
 
+/* The symbol has a suffix such as the compiler gives to a function that it has specialised. */
+static int recursion_step(int depth) __asm__("recursion_step.isra.0");
+
 static noinline int recursion_step(int depth)
 {
 	/* Calling through a volatile pointer stops the compiler from making a loop. */
 	int (*volatile self)(int) = recursion_step;
 
-	msleep(SLEEP_MS);
+	/* msleep() counts jiffies, which fall behind and catch up under emulation. */
+	usleep_range(SLEEP_US, SLEEP_US);
 	if (depth > 1)
 		return self(depth - 1) + 1;
 	if (atomic_inc_return(&inside) == WRITERS)
