@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "protocol/folder.h"
@@ -34,14 +33,10 @@ static int add_frames(void *context, const uint8_t *responses, size_t length, st
 static int add_file(void *context, int fd, size_t length, struct error *err)
 {
 	struct local_folder *f = context;
-	void *frame = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, 0);
-	if (frame == MAP_FAILED)
-		return error_errno(err, errno, "cannot read a queued frame");
 
 	pthread_mutex_lock(&f->lock);
-	int rc = folder_writer_add(f->writer, frame, length, err);
+	int rc = folder_writer_add_file(f->writer, fd, length, err);
 	pthread_mutex_unlock(&f->lock);
-	munmap(frame, length);
 	return rc;
 }
 

@@ -1,9 +1,11 @@
 """What the tests of a capture's life have in common."""
 
+import contextlib
 import re
 from pathlib import Path
 
 from harness import events, wait_until
+from harness.capture import LOST, sums
 from harness.tracing import descendants
 
 QUIET = ["-r", "none", "-u", "no"]
@@ -19,6 +21,25 @@ def write_filtered_events(tmp_path):
 
 def capture_process(machine, daemon):
     return descendants(machine, daemon.pid)[0]
+
+
+@contextlib.contextmanager
+def frozen_capture(machine, daemon):
+    """Keeps the daemon's capture process from draining its rings."""
+    pid = capture_process(machine, daemon)
+    machine.sh(f"kill -STOP {pid}; "
+               f"while grep -q 'State:.[^T]' /proc/{pid}/task/*/status; do :; done")
+    try:
+        yield
+    finally:
+        machine.sh(f"kill -CONT {pid}")
+
+
+def assert_received_and_lost_add_up(capture, *loads):
+    received, lost = capture.per_cpu(events.CALLS), capture.per_cpu(LOST)
+    generated = sums(pair for totals in loads for pair in totals.count_per_cpu.items())
+    assert received.keys() == lost.keys() == generated.keys()
+    assert sums([*received.items(), *lost.items()]) == generated
 
 
 def status_field(pid, name):

@@ -9,9 +9,9 @@ import time
 
 import pytest
 
-from capturing import capture_process, status_field, thread_states, write_filtered_events
+from capturing import (assert_received_and_lost_add_up, capture_process, frozen_capture,
+                       status_field, write_filtered_events)
 from harness import events, wait_until
-from harness.capture import LOST, sums
 from harness.events import CALLS, COLLECTORS
 from harness.wire import Command, Response
 
@@ -129,23 +129,15 @@ def test_ring_overflow_is_counted_exactly(gatord, load, local, cpus, tmp_path, c
                           *COLLECTORS[collector])
     client = daemon.connect()
     client.start([CALLS])
-    child = capture_process(local, daemon)
-    os.kill(child, signal.SIGSTOP)
-    try:
-        wait_until(lambda: thread_states(child) == {"T"}, "a stopped capture")
-        generated = [*load.fire("fadvise", {cpus[0]: 30000, cpus[1]: 20000}).count_per_cpu.items()]
+    with frozen_capture(local, daemon):
+        loads = [load.fire("fadvise", {cpus[0]: 30000, cpus[1]: 20000})]
         if not resume_first:
             client.send(Command.STOP)
-    finally:
-        os.kill(child, signal.SIGCONT)
     if resume_first:
-        generated += load.fire("fadvise", {cpus[0]: 300, cpus[1]: 200}).count_per_cpu.items()
+        loads.append(load.fire("fadvise", {cpus[0]: 300, cpus[1]: 200}))
         client.send(Command.STOP)
     capture = client.finish()
-
-    received, lost = capture.per_cpu(CALLS), capture.per_cpu(LOST)
-    assert received.keys() == lost.keys() == set(cpus)
-    assert sums([*received.items(), *lost.items()]) == sums(generated)
+    assert_received_and_lost_add_up(capture, *loads)
     daemon.wait_for(f"WARN: {capture.lost} events were lost")
 
 
@@ -153,11 +145,7 @@ def test_lost_scheduler_data_is_reported_apart(gatord, load, local, cpus, tmp_pa
     daemon = gatord.serve("-E", write_filtered_events(tmp_path), "--mmap-pages", 16)
     client = daemon.connect()
     client.start([CALLS])
-    child = capture_process(local, daemon)
-    os.kill(child, signal.SIGSTOP)
-    try:
+    with frozen_capture(local, daemon):
         load.fire("pingpong", [(cpus[0], 5000), (cpus[0], 5000)])
-    finally:
-        os.kill(child, signal.SIGCONT)
     assert client.stop().lost == 0
     daemon.wait_for(r"WARN: [1-9]\d* scheduler records")

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, events
 
-MEMORY = [f"Linux_meminfo_{name}" for name in ("memused2", "memfree", "bufferram", "cached", "slab")]
+MEMORY = [f"Linux_meminfo_{name}" for name in "memused2 memfree bufferram cached slab".split()]
 
 
 def file_event(name, path, **attributes):
