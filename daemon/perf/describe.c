@@ -21,7 +21,7 @@ static void write_attr(struct buffer *frame, const struct perf_request *request,
 	attrs_write_attr(frame, &padded, key);
 }
 
-static bool has_format(const struct plan *plan, size_t before, const struct format *format)
+static bool has_format(const struct perf_plan *plan, size_t before, const struct format *format)
 {
 	for (size_t i = 0; i < before; i++)
 		if (plan->purposes[i].format == format)
@@ -31,7 +31,7 @@ static bool has_format(const struct plan *plan, size_t before, const struct form
 
 /* Arm's gatord sends these formats whether or not it uses them, so a host may count on them. */
 static void write_usual_format(struct buffer *frame, const struct source_env *env,
-			       const struct plan *plan, const char *tracepoint)
+			       const struct perf_plan *plan, const char *tracepoint)
 {
 	const struct format *format;
 
@@ -40,7 +40,7 @@ static void write_usual_format(struct buffer *frame, const struct source_env *en
 		attrs_write_text(frame, ATTRS_FORMAT, format->text);
 }
 
-void describe_events(const struct source_env *env, const struct plan *plan)
+void describe_events(const struct source_env *env, const struct perf_plan *plan)
 {
 	struct buffer frame = { 0 };
 
@@ -61,8 +61,8 @@ void describe_events(const struct source_env *env, const struct plan *plan)
 	perf_send(env, &frame);
 }
 
-static void write_keys(struct buffer *frame, const struct plan *plan, const struct perf_set *set,
-		       unsigned cpu)
+static void write_keys(struct buffer *frame, const struct perf_plan *plan,
+		       const struct perf_set *set, unsigned cpu)
 {
 	size_t count;
 	const struct perf_descriptor *open = perf_set_descriptors(set, cpu, &count);
@@ -77,7 +77,7 @@ static void write_keys(struct buffer *frame, const struct plan *plan, const stru
 	free(keys.items);
 }
 
-void describe_cpu_online(const struct source_env *env, const struct plan *plan,
+void describe_cpu_online(const struct source_env *env, const struct perf_plan *plan,
 			 const struct perf_set *set, unsigned cpu, uint64_t time_ns)
 {
 	struct buffer frame = { 0 };

@@ -38,6 +38,7 @@ struct names {
 	ARRAY(struct change) pending;
 	struct buffer frame;
 	uint64_t dropped;
+	bool started;
 	unsigned reports;   /* CPUs that have been drained in this round */
 	uint64_t passed_ns; /* the earliest of their times */
 };
@@ -120,13 +121,18 @@ static void announce_existing(void *argument, const struct task *task)
 {
 	struct names *n = argument;
 
+	pthread_mutex_lock(&n->lock);
 	announce(n, (struct activity_link){ .pid = task->pid, .tid = task->tid },
 		 cookie_for(n, task->name));
+	pthread_mutex_unlock(&n->lock);
 }
 
 void names_start(struct names *n)
 {
 	tasks_visit(n->env->scope, announce_existing, n);
+	pthread_mutex_lock(&n->lock);
+	n->started = true;
+	pthread_mutex_unlock(&n->lock);
 }
 
 void names_add(struct names *n, const struct perf_record *record)
@@ -187,7 +193,7 @@ void names_advance(struct names *n, uint64_t time_ns)
 		n->passed_ns = time_ns;
 	if (n->reports == n->env->machine->cpu_count) {
 		n->reports = 0;
-		if (n->pending.count)
+		if (n->started && n->pending.count)
 			apply_until(n, perf_since_origin(n->env, n->passed_ns));
 	}
 	if (n->dropped)

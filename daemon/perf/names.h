@@ -1,4 +1,7 @@
-/* names.h: names threads for a host of protocol 23, which cannot read perf's own records. */
+/*
+ * names.h: names threads for a host of protocol 23, which cannot read perf's own records. Any
+ * thread may use an open handle.
+ */
 #pragma once
 
 #include "daemon/collectors/source.h"
@@ -9,10 +12,10 @@ struct names;
 int names_open(struct names **out, const struct source_env *env, struct error *err);
 void names_close(struct names *n);
 
-/* Names the threads that exist already. */
+/* Names the threads that exist already. Until it returns, records are only kept. */
 void names_start(struct names *n);
 
-/* Keeps a COMM, FORK or EXIT record for later. Any thread may call this and the next. */
+/* Keeps a COMM, FORK or EXIT record for later. */
 void names_add(struct names *n, const struct perf_record *record);
 
 /*

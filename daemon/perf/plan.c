@@ -28,7 +28,7 @@ static const char *const annotation_tracepoints[] = {
 };
 
 struct planner {
-	struct plan *plan;
+	struct perf_plan *plan;
 	const struct source_env *env;
 	enum perf_access access;
 	struct perf_request *leader; /* of the scheduler group; NULL if there is no group */
@@ -83,8 +83,8 @@ static bool is_sampled(const struct source_env *env, const struct selected *sele
 	       is_totalled(perf_counter_named(env->machine, selected->counter->id).kind);
 }
 
-bool plan_carries(const struct source_env *env, enum perf_access access,
-		  const struct selected *selected)
+bool perf_plan_carries(const struct source_env *env, enum perf_access access,
+		       const struct selected *selected)
 {
 	if (is_forwarded(env, selected->counter) || is_sampled(env, selected))
 		return true;
@@ -101,7 +101,7 @@ static struct perf_request *add(struct planner *p, const char *name, struct perf
 				struct purpose purpose)
 {
 	const struct scope *scope = p->env->scope;
-	struct plan *plan = p->plan;
+	struct perf_plan *plan = p->plan;
 
 	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_TIME;
 	attr.sample_type |= scope->system_wide ? 0 : PERF_SAMPLE_TID;
@@ -173,7 +173,7 @@ static void record_tasks(const struct planner *p, struct perf_event_attr *attr, 
 
 static void add_tasks(struct planner *p)
 {
-	struct plan *plan = p->plan;
+	struct perf_plan *plan = p->plan;
 	struct perf_request *tasks =
 		add(p, "task names", perf_attr_dummy(), (struct purpose){ .key = KEY_RING_OWNER });
 
@@ -368,7 +368,7 @@ static int add_counter(struct planner *p, const struct selected *selected, struc
 	return 0;
 }
 
-static void find_needs(struct plan *plan, const struct source_env *env)
+static void find_needs(struct perf_plan *plan, const struct source_env *env)
 {
 	bool framed = sends_perf_frames(env);
 
@@ -389,7 +389,7 @@ static void find_needs(struct plan *plan, const struct source_env *env)
 
 static void add_skeleton(struct planner *p)
 {
-	struct plan *plan = p->plan;
+	struct perf_plan *plan = p->plan;
 	enum perf_access needed =
 		p->env->scope->system_wide ? PERF_ACCESS_MACHINE : PERF_ACCESS_USER;
 
@@ -407,7 +407,7 @@ static void add_skeleton(struct planner *p)
 	}
 }
 
-static int allocate(struct plan *plan, const struct source_env *env, struct error *err)
+static int allocate(struct perf_plan *plan, const struct source_env *env, struct error *err)
 {
 	const struct machine *machine = env->machine;
 
@@ -423,12 +423,12 @@ static int allocate(struct plan *plan, const struct source_env *env, struct erro
 	return plan->requests && plan->purposes && plan->cluster_cpus ? 0 : error_no_memory(err);
 }
 
-int plan_make(struct plan *plan, const struct source_env *env, enum perf_access access,
-	      struct error *err)
+int perf_plan_make(struct perf_plan *plan, const struct source_env *env, enum perf_access access,
+		   struct error *err)
 {
 	struct planner p = { .plan = plan, .env = env, .access = access };
 
-	*plan = (struct plan){ 0 };
+	*plan = (struct perf_plan){ 0 };
 	find_needs(plan, env);
 	int rc = allocate(plan, env, err);
 	if (rc == 0 && plan->names_threads)
@@ -439,15 +439,15 @@ int plan_make(struct plan *plan, const struct source_env *env, enum perf_access 
 			error_prefix(err, "%s", env->selection->items[i].counter->id);
 	}
 	if (rc < 0)
-		plan_free(plan);
+		perf_plan_free(plan);
 	return rc;
 }
 
-void plan_free(struct plan *plan)
+void perf_plan_free(struct perf_plan *plan)
 {
 	free(plan->requests);
 	free(plan->purposes);
 	free(plan->cluster_cpus);
 	pmus_free(&plan->pmus);
-	*plan = (struct plan){ 0 };
+	*plan = (struct perf_plan){ 0 };
 }

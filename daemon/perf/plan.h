@@ -15,7 +15,7 @@ struct purpose {
 	const struct selected *totalled; /* the counter that its count goes to; or NULL */
 };
 
-struct plan {
+struct perf_plan {
 	struct perf_request *requests;
 	struct purpose *purposes; /* one for each request */
 	size_t count;
@@ -32,10 +32,10 @@ struct plan {
 };
 
 /* access is what perf_access_probe() found. Opens nothing. */
-int plan_make(struct plan *plan, const struct source_env *env, enum perf_access access,
-	      struct error *err);
-void plan_free(struct plan *plan);
+int perf_plan_make(struct perf_plan *plan, const struct source_env *env, enum perf_access access,
+		   struct error *err);
+void perf_plan_free(struct perf_plan *plan);
 
 /* What perf_system_carries() answers. */
-bool plan_carries(const struct source_env *env, enum perf_access access,
-		  const struct selected *selected);
+bool perf_plan_carries(const struct source_env *env, enum perf_access access,
+		       const struct selected *selected);

@@ -21,15 +21,6 @@ static size_t thread_count(const struct scope *scope)
 	return scope->system_wide ? 1 : scope->tid_count;
 }
 
-static bool raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
-		return false;
-	limit.rlim_cur = limit.rlim_max;
-	return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
 static int explain_descriptors(const struct perf_set *set, struct error *err)
 {
 	size_t threads = thread_count(set->config.scope);
@@ -57,8 +48,6 @@ static int map_rings(struct perf_set *set, size_t bytes)
 		if (!is_present(set, cpu))
 			continue;
 		int rc = perf_ring_open(&set->cpus[cpu].ring, cpu, bytes);
-		if (rc == -EMFILE && raise_descriptor_limit())
-			rc = perf_ring_open(&set->cpus[cpu].ring, cpu, bytes);
 		if (rc < 0) {
 			close_rings(set);
 			return rc;
@@ -153,8 +142,6 @@ static int open_request(struct perf_set *set, size_t index, pid_t tid, unsigned 
 	attr.disabled = !request->leader;
 	attr.enable_on_exec = !request->leader && tid >= 0 && set->config.scope->on_exec;
 	int fd = perf_open(&attr, tid, (int)cpu, group_fd);
-	if (fd == -EMFILE && raise_descriptor_limit())
-		fd = perf_open(&attr, tid, (int)cpu, group_fd);
 	if (fd == -EMFILE)
 		return explain_descriptors(set, err);
 	/* The thread has just exited, or the CPU is offline. */

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/perf/send.h"
 #include "protocol/attrs.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -126,15 +125,13 @@ static void write_build_id(struct buffer *frame, const char *path, const char *m
 	buffer_free(&notes);
 }
 
-void build_ids_send(const struct source_env *env)
+void build_ids_write(struct buffer *frame, const char *root)
 {
-	const char *root = env->machine->root;
-	struct buffer frame = { 0 };
 	char path[PATH_MAX];
 
-	attrs_begin(&frame);
+	attrs_begin(frame);
 	text_format(path, sizeof(path), "%s/sys/kernel/notes", root);
-	write_build_id(&frame, path, NULL);
+	write_build_id(frame, path, NULL);
 
 	text_format(path, sizeof(path), "%s/sys/module", root);
 	DIR *modules = opendir(path);
@@ -142,9 +139,8 @@ void build_ids_send(const struct source_env *env)
 		for (const struct dirent *entry; (entry = readdir(modules));) {
 			text_format(path, sizeof(path), "%s/sys/module/%s/notes/.note.gnu.build-id",
 				    root, entry->d_name);
-			write_build_id(&frame, path, entry->d_name);
+			write_build_id(frame, path, entry->d_name);
 		}
 		closedir(modules);
 	}
-	perf_send(env, &frame);
 }

@@ -15,5 +15,5 @@ int kallsyms_prepare(struct kallsyms *k, const char *root, struct error *err);
 /* Hands the frame, if any, to the outbox. */
 void kallsyms_send(struct kallsyms *k, const struct source_env *env);
 
-/* Queues the build ids of the kernel and of each loaded module. */
-void build_ids_send(const struct source_env *env);
+/* Writes a frame with the build ids of the kernel and of each loaded module. */
+void build_ids_write(struct buffer *frame, const char *root);

@@ -22,12 +22,13 @@
 struct system {
 	struct source source;
 	const struct source_env *env;
-	struct plan plan;
+	struct perf_plan plan;
 	struct perf_set *set;
-	struct totals *totals;
+	struct perf_totals *totals;
 	struct names *names;
 	struct source *frequency;
 	struct kallsyms kallsyms;
+	struct buffer build_ids;
 	struct buffer *frames; /* for each CPU */
 	bool *online;	       /* at the start */
 	bool stopped;
@@ -79,7 +80,7 @@ static void follow_names(struct system *s, struct perf_ring *ring, struct pass *
 	}
 }
 
-static const char *ring_content(const struct plan *plan)
+static const char *ring_content(const struct perf_plan *plan)
 {
 	if (plan->has_tracepoints)
 		return "forwarded tracepoints and scheduler data";
@@ -125,27 +126,25 @@ static uint64_t drain(struct source *source, unsigned cpu)
 	if (s->names)
 		names_advance(s->names, began_ns);
 	if (s->totals && !s->stopped)
-		totals_update(s->totals, s->set, cpu, false);
+		perf_totals_update(s->totals, s->set, cpu, false);
 	if (s->frequency)
 		s->frequency->ops->drain(s->frequency, cpu);
 	return SOURCE_EMPTY;
 }
 
-static void describe_capture(struct system *s)
+static void announce_events(struct system *s)
 {
 	const struct source_env *env = s->env;
 
 	describe_events(env, &s->plan);
-	if (s->plan.has_scheduler || s->plan.has_addresses)
-		build_ids_send(env);
+	if (s->build_ids.length)
+		perf_send(env, &s->build_ids);
 	kallsyms_send(&s->kallsyms, env);
 	for (unsigned cpu = 0; cpu < env->machine->cpu_count; cpu++)
 		if (s->online[cpu])
 			describe_cpu_online(env, &s->plan, s->set, cpu, env->origin_ns);
-	tasks_describe(env, s->plan.has_addresses);
 }
 
-/* The events go on before /proc is read, so that no thread falls between the two. */
 static int start(struct source *source, struct error *err)
 {
 	struct system *s = from_source(source);
@@ -155,10 +154,19 @@ static int start(struct source *source, struct error *err)
 	if (s->set)
 		perf_set_start(s->set);
 	if (s->plan.forwards)
-		describe_capture(s);
+		announce_events(s);
+	return s->frequency ? s->frequency->ops->start(s->frequency, err) : 0;
+}
+
+/* The events are on before /proc is read, so that no thread falls between the two. */
+static void describe(struct source *source)
+{
+	struct system *s = from_source(source);
+
+	if (s->plan.forwards)
+		tasks_describe(s->env, s->plan.has_addresses);
 	if (s->names)
 		names_start(s->names);
-	return s->frequency ? s->frequency->ops->start(s->frequency, err) : 0;
 }
 
 static int wake_fd(struct source *source, unsigned cpu)
@@ -192,7 +200,7 @@ static void stop(struct source *source)
 	if (s->set)
 		perf_set_stop(s->set);
 	for (unsigned cpu = 0; s->totals && cpu < s->env->machine->cpu_count; cpu++)
-		totals_update(s->totals, s->set, cpu, true);
+		perf_totals_update(s->totals, s->set, cpu, true);
 	if (s->frequency)
 		s->frequency->ops->stop(s->frequency);
 }
@@ -218,15 +226,17 @@ static void close_source(struct source *source)
 	free(s->frames);
 	free(s->online);
 	file_close(&s->kallsyms.fd);
+	buffer_free(&s->build_ids);
 	names_close(s->names);
-	totals_close(s->totals);
+	perf_totals_close(s->totals);
 	perf_set_close(s->set);
-	plan_free(&s->plan);
+	perf_plan_free(&s->plan);
 	free(s);
 }
 
 static const struct source_ops ops = {
 	.start = start,
+	.describe = describe,
 	.wake_fd = wake_fd,
 	.drain = drain,
 	.cpu_changed = cpu_changed,
@@ -259,6 +269,8 @@ static int prepare_forwarding(struct system *s, enum perf_access access, struct 
 	s->online = calloc(machine->cpu_count, sizeof(*s->online));
 	if (!s->frames || !s->online)
 		return error_no_memory(err);
+	if (s->plan.has_scheduler || s->plan.has_addresses)
+		build_ids_write(&s->build_ids, machine->root);
 	if (s->plan.has_addresses && access >= PERF_ACCESS_KERNEL &&
 	    kallsyms_prepare(&s->kallsyms, machine->root, &reason) < 0)
 		log_warn(s->env->log, "the kernel's functions will have no names: %s", reason.text);
@@ -270,13 +282,13 @@ static int open_parts(struct system *s, struct error *err)
 	const struct source_env *env = s->env;
 	enum perf_access access = perf_access_probe(env->machine);
 
-	int rc = plan_make(&s->plan, env, access, err);
+	int rc = perf_plan_make(&s->plan, env, access, err);
 	if (rc == 0 && s->plan.forwards)
 		rc = prepare_forwarding(s, access, err);
 	else if (rc == 0 && s->plan.names_threads)
 		rc = names_open(&s->names, env, err);
 	if (rc == 0)
-		rc = totals_open(&s->totals, env, &s->plan, err);
+		rc = perf_totals_open(&s->totals, env, &s->plan, err);
 	if (rc == 0 && s->plan.count)
 		rc = open_events(s, err);
 	return rc < 0 ? rc : frequency_open(&s->frequency, env, err);
@@ -302,6 +314,6 @@ int perf_system_open(struct source **out, const struct source_env *env, struct e
 bool perf_system_carries(const struct source_env *env, const struct selected *selected)
 {
 	/* Most counters are ruled out whatever the access, which saves asking the kernel. */
-	return plan_carries(env, PERF_ACCESS_FIELDS, selected) &&
-	       plan_carries(env, perf_access_probe(env->machine), selected);
+	return perf_plan_carries(env, PERF_ACCESS_FIELDS, selected) &&
+	       perf_plan_carries(env, perf_access_probe(env->machine), selected);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/perf/send.h"
+#include "daemon/target/processes.h"
 #include "protocol/attrs.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -86,17 +87,6 @@ static void visit_machine(struct walk *w)
 	closedir(processes);
 }
 
-static void visit_listed(struct walk *w, int32_t tid)
-{
-	static const char label[] = "\nTgid:";
-
-	if (!read_proc(&w->text, tid, "status", SMALL_FILE_BYTES))
-		return;
-	const char *line = strstr(buffer_text(&w->text), label);
-	if (line)
-		visit_thread(w, (int32_t)strtol(line + strlen(label), NULL, 10), tid);
-}
-
 void tasks_visit(const struct scope *scope, void (*visit)(void *argument, const struct task *task),
 		 void *argument)
 {
@@ -104,8 +94,11 @@ void tasks_visit(const struct scope *scope, void (*visit)(void *argument, const 
 
 	if (scope->system_wide)
 		visit_machine(&w);
-	for (size_t i = 0; !scope->system_wide && i < scope->tid_count; i++)
-		visit_listed(&w, scope->tids[i]);
+	for (size_t i = 0; !scope->system_wide && i < scope->tid_count; i++) {
+		pid_t pid = process_of(scope->tids[i]);
+		if (pid)
+			visit_thread(&w, pid, scope->tids[i]);
+	}
 	buffer_free(&w.text);
 }
 

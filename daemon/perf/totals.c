@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-struct totals {
+struct perf_totals {
 	const struct source_env *env;
-	const struct plan *plan;
+	const struct perf_plan *plan;
 	uint32_t *series;    /* for each request */
 	uint64_t *submitted; /* for each CPU, a total for each request */
 	uint64_t *next_ns;   /* for each CPU */
 };
 
-static int add_series(struct totals *t, struct error *err)
+static int add_series(struct perf_totals *t, struct error *err)
 {
 	const struct purpose *purposes = t->plan->purposes;
 	int rc = 0;
@@ -27,8 +27,8 @@ static int add_series(struct totals *t, struct error *err)
 	return rc;
 }
 
-int totals_open(struct totals **out, const struct source_env *env, const struct plan *plan,
-		struct error *err)
+int perf_totals_open(struct perf_totals **out, const struct source_env *env,
+		     const struct perf_plan *plan, struct error *err)
 {
 	bool any = false;
 
@@ -38,10 +38,10 @@ int totals_open(struct totals **out, const struct source_env *env, const struct 
 	if (!any)
 		return 0;
 
-	struct totals *t = malloc(sizeof(*t));
+	struct perf_totals *t = malloc(sizeof(*t));
 	if (!t)
 		return error_no_memory(err);
-	*t = (struct totals){
+	*t = (struct perf_totals){
 		.env = env,
 		.plan = plan,
 		.series = calloc(plan->count, sizeof(*t->series)),
@@ -51,13 +51,13 @@ int totals_open(struct totals **out, const struct source_env *env, const struct 
 	int rc =
 		t->series && t->submitted && t->next_ns ? add_series(t, err) : error_no_memory(err);
 	if (rc < 0)
-		totals_close(t);
+		perf_totals_close(t);
 	else
 		*out = t;
 	return rc;
 }
 
-void totals_close(struct totals *t)
+void perf_totals_close(struct perf_totals *t)
 {
 	if (!t)
 		return;
@@ -67,7 +67,7 @@ void totals_close(struct totals *t)
 	free(t);
 }
 
-void totals_update(struct totals *t, struct perf_set *set, unsigned cpu, bool now)
+void perf_totals_update(struct perf_totals *t, struct perf_set *set, unsigned cpu, bool now)
 {
 	uint64_t time_ns = clock_now_ns();
 

@@ -35,7 +35,7 @@ struct capture {
 	struct selected selected;
 	struct selection selection;
 	struct source_env env;
-	struct plan plan;
+	struct perf_plan plan;
 };
 
 static void set_up(struct capture *c, const struct machine *machine, const char *id, uint64_t event)
@@ -56,7 +56,7 @@ static void set_up(struct capture *c, const struct machine *machine, const char 
 
 static void make(struct capture *c, enum perf_access access)
 {
-	assert_int_equal(plan_make(&c->plan, &c->env, access, NULL), 0);
+	assert_int_equal(perf_plan_make(&c->plan, &c->env, access, NULL), 0);
 }
 
 static const struct perf_request *on_cpu(const struct capture *c, unsigned cpu)
@@ -87,7 +87,7 @@ static void a_slot_opens_on_its_own_cluster_and_pmu(void **state)
 	assert_ptr_equal(on_cpu(&c, 2), on_cpu(&c, 3));
 	assert_int_equal(on_cpu(&c, 2)->attr.type, 9);
 	assert_int_equal(on_cpu(&c, 2)->attr.config, 0x1b);
-	plan_free(&c.plan);
+	perf_plan_free(&c.plan);
 }
 
 static void a_hybrid_processor_counts_on_both_kinds_of_core(void **state)
@@ -102,7 +102,7 @@ static void a_hybrid_processor_counts_on_both_kinds_of_core(void **state)
 	assert_int_equal(on_cpu(&c, 0)->attr.config, PERF_COUNT_HW_INSTRUCTIONS);
 	assert_int_equal(on_cpu(&c, 3)->attr.config,
 			 UINT64_C(10) << 32 | PERF_COUNT_HW_INSTRUCTIONS);
-	plan_free(&c.plan);
+	perf_plan_free(&c.plan);
 }
 
 static void a_count_replaces_the_clock_and_travels_raw(void **state)
@@ -114,16 +114,16 @@ static void a_count_replaces_the_clock_and_travels_raw(void **state)
 	c.settings.scheduler_trace = true;
 	make(&c, PERF_ACCESS_FIELDS);
 	assert_true(has_key(&c, KEY_CPU_CLOCK));
-	assert_false(plan_carries(&c.env, PERF_ACCESS_FIELDS, &c.selected));
-	plan_free(&c.plan);
+	assert_false(perf_plan_carries(&c.env, PERF_ACCESS_FIELDS, &c.selected));
+	perf_plan_free(&c.plan);
 
 	c.selected.count = 100000;
 	make(&c, PERF_ACCESS_FIELDS);
 	assert_false(has_key(&c, KEY_CPU_CLOCK));
 	assert_true(has_key(&c, 4));
 	assert_int_equal(on_cpu(&c, 0)->attr.sample_period, 100000);
-	assert_true(plan_carries(&c.env, PERF_ACCESS_FIELDS, &c.selected));
-	plan_free(&c.plan);
+	assert_true(perf_plan_carries(&c.env, PERF_ACCESS_FIELDS, &c.selected));
+	perf_plan_free(&c.plan);
 }
 
 static void without_kernel_access_every_event_leaves_the_kernel_out(void **state)
@@ -139,7 +139,7 @@ static void without_kernel_access_every_event_leaves_the_kernel_out(void **state
 	for (size_t i = 0; i < c.plan.count; i++)
 		assert_true(c.plan.requests[i].attr.exclude_kernel);
 	assert_false(on_cpu(&c, 0)->attr.exclude_idle);
-	plan_free(&c.plan);
+	perf_plan_free(&c.plan);
 }
 
 static void list_event(void *argument, const struct pmu_event *event)
