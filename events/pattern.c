@@ -11,13 +11,14 @@
 #include "events/pattern_scanner.h"
 #include "events/pattern_syntax.h"
 #include "events/trace_line.h"
+#include "support/clock.h"
 #include "support/text.h"
 
 /*
  * glibc keeps every automaton state that it has met, and a regex such as "a.{40}b" meets new ones
- * without end. Compiling it afresh after this much text bounds the memory.
+ * without end. Compiling it afresh after it has run this long bounds the memory.
  */
-#define RENEW_AFTER_BYTES (32 * 1024)
+#define RENEW_AFTER_NS (20 * NS_PER_MS)
 #define QUOTED_BYTES 120
 
 /* The general matcher. regexec() locks its regex_t too, so our lock costs no parallelism. */
@@ -25,7 +26,7 @@ struct matcher {
 	pthread_mutex_t lock;
 	regex_t regex;
 	struct buffer text; /* regexec() needs a NUL at the end */
-	size_t seen_bytes;
+	uint64_t busy_ns;
 };
 
 struct pattern {
@@ -75,16 +76,17 @@ static bool matcher_search(const struct pattern *p, const char *text, size_t len
 	regex_t fresh;
 
 	pthread_mutex_lock(&m->lock);
-	if (m->seen_bytes > RENEW_AFTER_BYTES && compile_bytes(&fresh, p) == 0) {
+	if (m->busy_ns > RENEW_AFTER_NS && compile_bytes(&fresh, p) == 0) {
 		regfree(&m->regex);
 		m->regex = fresh;
-		m->seen_bytes = 0;
+		m->busy_ns = 0;
 	}
-	m->seen_bytes += length;
+	uint64_t start_ns = clock_now_ns();
 	buffer_clear(&m->text);
 	buffer_add(&m->text, text, length);
 	size_t wanted = p->syntax.has_group ? 2 : 0;
 	bool matched = regexec(&m->regex, buffer_text(&m->text), wanted, found, 0) == 0;
+	m->busy_ns += clock_now_ns() - start_ns;
 	pthread_mutex_unlock(&m->lock);
 
 	if (matched && found[1].rm_so >= 0 && found[1].rm_eo >= found[1].rm_so)

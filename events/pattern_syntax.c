@@ -7,6 +7,8 @@
 /* What a part of a regex costs regcomp(), which copies a repeated part for each repeat. */
 struct cost {
 	unsigned long items;
+	unsigned long sets;
+	unsigned long groups;
 	unsigned long anchors;
 	bool may_be_empty;
 };
@@ -24,9 +26,11 @@ struct reader {
 	struct level levels[PATTERN_MAX_DEPTH + 1];
 	size_t depth;
 	bool in_first_group;
+	bool has_endless_repeat;
 };
 
 static const struct cost ONE_BYTE = { .items = 1 };
+static const struct cost ONE_SET = { .items = 1, .sets = 1 };
 static const struct cost ANCHOR = { .items = 1, .anchors = 1, .may_be_empty = true };
 
 static void copy(struct reader *r, size_t length)
@@ -114,6 +118,7 @@ static int read_escape(struct reader *r, struct cost *cost)
 		buffer_printf(&r->out->posix, "[%s%s]", isupper(letter) ? "^" : "",
 			      escape_members((char)tolower(letter)));
 		r->at += 2;
+		*cost = ONE_SET;
 	} else if (letter == 'b') {
 		copy(r, 2);
 		*cost = ANCHOR;
@@ -146,6 +151,7 @@ static int read_bounds(struct reader *r, unsigned long *fewest, unsigned long *c
 	if (*fewest > PATTERN_MAX_REPEAT || most > PATTERN_MAX_REPEAT)
 		return error_set(r->err, E2BIG, "a repeat count is above the limit of %d",
 				 PATTERN_MAX_REPEAT);
+	r->has_endless_repeat |= end == comma + 1;
 	*copies = most + (end == comma + 1 || most == 0);
 	copy(r, (size_t)(end + 1 - r->at));
 	return 0;
@@ -165,7 +171,9 @@ static int read_repeat(struct reader *r, struct cost *cost)
 		int rc = read_bounds(r, &fewest, &copies);
 		if (rc < 0)
 			return rc;
+		cost->sets *= copies;
 	} else {
+		r->has_endless_repeat |= symbol != '?';
 		copy(r, 1);
 	}
 
@@ -178,6 +186,7 @@ static int read_repeat(struct reader *r, struct cost *cost)
 		return error_set(r->err, E2BIG,
 				 "it repeats an anchor, or a part that can match the empty text");
 	cost->items *= copies;
+	cost->groups *= copies;
 	cost->may_be_empty |= fewest == 0;
 	return 0;
 }
@@ -191,12 +200,18 @@ static int add_item(struct reader *r, struct cost cost)
 
 	struct level *level = &r->levels[r->depth];
 	level->total.items += cost.items;
+	level->total.sets += cost.sets;
+	level->total.groups += cost.groups;
 	level->total.anchors += cost.anchors;
 	level->branch_may_be_empty &= cost.may_be_empty;
 	if (level->total.items > PATTERN_MAX_ITEMS)
 		return error_set(r->err, E2BIG,
 				 "written out, its repeats are above the limit of %d items",
 				 PATTERN_MAX_ITEMS);
+	if (level->total.groups > PATTERN_MAX_GROUPS)
+		return error_set(r->err, E2BIG,
+				 "written out, its repeats are above the limit of %d groups",
+				 PATTERN_MAX_GROUPS);
 	if (level->total.anchors > PATTERN_MAX_ANCHORS)
 		return error_set(r->err, E2BIG, "it is above the limit of %d anchors",
 				 PATTERN_MAX_ANCHORS);
@@ -213,7 +228,7 @@ static int open_group(struct reader *r)
 		return error_set(r->err, E2BIG, "its groups nest deeper than the limit of %d",
 				 PATTERN_MAX_DEPTH);
 	copy(r, 1);
-	r->levels[++r->depth] = (struct level){ .total.items = 1, .branch_may_be_empty = true };
+	r->levels[++r->depth] = (struct level){ .total.groups = 1, .branch_may_be_empty = true };
 	r->in_first_group |= !r->out->has_group;
 	r->out->has_group = true;
 	return 0;
@@ -252,6 +267,8 @@ static int read_item(struct reader *r)
 	struct cost cost = *item == '^' || *item == '$' ? ANCHOR : ONE_BYTE;
 	int rc = 0;
 
+	if (*item == '.' || *item == '[')
+		cost = ONE_SET;
 	if (is_repeat(*item))
 		rc = error_set(r->err, EINVAL,
 			       "\"%c\" has nothing to repeat; write \\%c for the character", *item,
@@ -288,5 +305,11 @@ int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct er
 	}
 	if (rc == 0 && r.depth)
 		return error_set(err, EINVAL, "\"(\" is never closed; write \\( for the character");
+	/* "[ab]*a[ab]{255}c" takes glibc a second and 200 MB for one line. */
+	if (rc == 0 && r.has_endless_repeat && r.levels[0].total.sets > PATTERN_MAX_SETS)
+		return error_set(err, E2BIG,
+				 "beside * or +, its sets and dots are above the limit of %d, once "
+				 "repeats are written out",
+				 PATTERN_MAX_SETS);
 	return rc == 0 && out->posix.failed ? error_no_memory(err) : rc;
 }

@@ -8,7 +8,9 @@
 
 #define PATTERN_MAX_BYTES 1024
 #define PATTERN_MAX_REPEAT 255
-#define PATTERN_MAX_ITEMS 2048 /* characters and sets, once repeats are written out */
+#define PATTERN_MAX_ITEMS 1024 /* characters and sets, once repeats are written out */
+#define PATTERN_MAX_GROUPS 32  /* likewise */
+#define PATTERN_MAX_SETS 64    /* likewise, with dots; only where there is a *, + or {n,} */
 #define PATTERN_MAX_DEPTH 16
 #define PATTERN_MAX_ANCHORS 8
 

@@ -54,6 +54,7 @@ static void matches_give_their_values(void **state)
 		{ "n=([\\d\\s]+)", "n=  42 k", 42 },
 		{ "[\\w\\-.]+=(\\S+)", "a-b.c=+7 d", 7 },
 		{ "a(=[0-9]+)?", "a", 1 },
+		{ "a.{1,255}b", "a b", 1 },
 		{ "^tracing_mark_write: ([0-9]+)\\s$", "tracing_mark_write: 42", 42 },
 		{ "^tracing_mark_write: ([0-9]+)\\s$", "tracing_mark_write: 42 ", 42 },
 		{ "comm=.* pid=(\\d+)", "e: comm=a\nb\xff pid=9", 9 },
@@ -180,8 +181,10 @@ static void malformed_and_costly_regexes_are_refused(void **state)
 	assert_refused("(a)\\1", E2BIG, "back-references");
 	assert_refused("a{1,256}", E2BIG, "limit of 255");
 	assert_refused("a{99999999999999999999}", E2BIG, "limit of 255");
-	assert_refused("((a{200}){200}){200}", E2BIG, "limit of 2048");
-	assert_refused("((((((((((((a+)+)+)+)+)+)+)+)+)+)+)+)", E2BIG, "limit of 2048");
+	assert_refused("((a{200}){200}){200}", E2BIG, "limit of 1024 items");
+	assert_refused("((((((((((((a+)+)+)+)+)+)+)+)+)+)+)+)", E2BIG, "limit of 32 groups");
+	assert_refused("(a|b)*a(a|b){200}c", E2BIG, "limit of 32 groups");
+	assert_refused("[ab]*a[ab]{255}c", E2BIG, "limit of 64");
 	assert_refused("(a*|b)*", E2BIG, "empty text");
 	assert_refused("(((((((((((((((((a)))))))))))))))))", E2BIG, "limit of 16");
 	assert_refused("(^|$)(^|$)(^|$)(^|$)(^|$)", E2BIG, "limit of 8");
@@ -270,12 +273,12 @@ static void *sum_many(void *pattern)
 {
 	static const char text[] = "event: padding that soon renews the matcher, count=3 end";
 	int64_t sum = 0;
-	for (int i = 0; i < 2000; i++) {
+	for (int i = 0; i < 5000; i++) {
 		int64_t value = 0;
 		pattern_value(pattern, text, strlen(text), &value);
 		sum += value;
 	}
-	return sum == 6000 ? pattern : NULL;
+	return sum == 15000 ? pattern : NULL;
 }
 
 static void threads_share_a_pattern(void **state)
