@@ -79,15 +79,6 @@ void attrs_write_counters(struct buffer *out, uint64_t time_ns, const struct val
 	pack_i32(out, END_OF_COUNTERS);
 }
 
-void attrs_write_metric_key(struct buffer *out, const struct attrs_metric *metric)
-{
-	pack_i32(out, ATTRS_METRIC_KEY);
-	pack_u32(out, metric->key);
-	pack_u32(out, metric->event);
-	pack_u32(out, metric->event_key);
-	pack_u32(out, metric->role);
-}
-
 void attrs_write_build_id(struct buffer *out, const char *module, const void *id, size_t length)
 {
 	pack_i32(out, module ? ATTRS_MODULE_BUILD_ID : ATTRS_KERNEL_BUILD_ID);

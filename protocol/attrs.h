@@ -40,8 +40,6 @@ struct attrs_metric {
 	uint32_t role;
 };
 
-void attrs_write_metric_key(struct buffer *out, const struct attrs_metric *metric);
-
 /* module is NULL for the kernel itself. */
 void attrs_write_build_id(struct buffer *out, const char *module, const void *id, size_t length);
 

@@ -59,9 +59,6 @@ int folder_writer_flush(struct folder_writer *w, struct error *err);
 /* Adds a plain frame, too large to hold in memory, from the first `length` bytes of a file. */
 int folder_writer_add_file(struct folder_writer *w, int fd, size_t length, struct error *err);
 
-/* Bytes of frames added so far. */
-uint64_t folder_writer_bytes(const struct folder_writer *w);
-
 /*
  * Call when the capture has started: it takes its final path, replacing an earlier capture's files
  * and the database that Streamline made from them. Other files there stay. Later calls do nothing.

@@ -25,7 +25,7 @@ struct folder_writer {
 	struct output data;
 	struct output side;
 	uint64_t data_bytes; /* written and pending */
-	uint64_t side_bytes;
+	bool has_side_header;
 
 	int failure;
 	struct error failure_text;
@@ -76,11 +76,6 @@ int folder_writer_open(struct folder_writer **out, const char *path, struct erro
 const char *folder_writer_path(const struct folder_writer *w)
 {
 	return w->stage.path;
-}
-
-uint64_t folder_writer_bytes(const struct folder_writer *w)
-{
-	return w->data_bytes + w->side_bytes;
 }
 
 static int begin_file(const struct folder_writer *w)
@@ -190,16 +185,15 @@ int folder_writer_flush(struct folder_writer *w, struct error *err)
 static void add_to_side(struct folder_writer *w, const void *frame, size_t length)
 {
 	struct buffer *out = &w->side.pending;
-	if (!w->side_bytes) {
+	if (!w->has_side_header) {
 		buffer_add_text(out, FOLDER_SIDE_MAGIC);
 		pack_le32(out, FOLDER_SIDE_VERSION);
-		w->side_bytes = FOLDER_SIDE_HEADER_BYTES;
+		w->has_side_header = true;
 	}
 	pack_le32(out, (uint32_t)length);
 	pack_le32(out, (uint32_t)w->data_bytes);
 	pack_le32(out, (uint32_t)(w->data_bytes >> 32));
 	buffer_add(out, frame, length);
-	w->side_bytes += FOLDER_SIDE_PREFIX_BYTES + length;
 }
 
 int folder_writer_add(struct folder_writer *w, const void *frame, size_t length, struct error *err)

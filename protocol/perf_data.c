@@ -41,17 +41,6 @@ void perf_data_add(struct buffer *out, const void *records, size_t length)
 	}
 }
 
-void perf_data_add_ring(struct buffer *out, const void *ring, size_t ring_bytes, uint64_t from,
-			uint64_t to)
-{
-	size_t start = (size_t)(from & (ring_bytes - 1));
-	size_t length = (size_t)(to - from);
-	size_t before_wrap = length < ring_bytes - start ? length : ring_bytes - start;
-
-	perf_data_add(out, (const uint8_t *)ring + start, before_wrap);
-	perf_data_add(out, ring, length - before_wrap);
-}
-
 int perf_data_read(struct cursor *c, uint32_t *cpu, struct buffer *records)
 {
 	buffer_clear(records);

@@ -16,10 +16,6 @@ void perf_data_end(struct buffer *out, size_t begun);
 /* length is a multiple of 8. A frame holds whole records, but one may be added in pieces. */
 void perf_data_add(struct buffer *out, const void *records, size_t length);
 
-/* Adds the bytes from position `from` up to `to` of a ring whose size is a power of two. */
-void perf_data_add_ring(struct buffer *out, const void *ring, size_t ring_bytes, uint64_t from,
-			uint64_t to);
-
 /*
  * Replaces the content of `records` with the frame's unpacked words, aligned for uint64_t. The
  * records' own headers are not checked. Returns 0, -EBADMSG or -ENOMEM.

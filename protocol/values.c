@@ -78,19 +78,6 @@ int block_read(struct block_reader *r)
 	return frame_result(c, 0);
 }
 
-void counter_frame_begin(struct buffer *out)
-{
-	pack_i32(out, FRAME_COUNTER);
-}
-
-void counter_frame_write(struct buffer *out, const struct value *value)
-{
-	pack_u64(out, value->time_ns);
-	pack_u32(out, value->core);
-	pack_u32(out, value->key);
-	pack_i64(out, value->value);
-}
-
 int counter_frame_read(struct cursor *c, struct value *out)
 {
 	if (!cursor_left(c))

@@ -37,7 +37,5 @@ struct block_reader {
 void block_open(struct block_reader *r, const struct cursor *frame);
 int block_read(struct block_reader *r);
 
-/* Counter frames, which cannot name a thread: counter_frame_begin(), then any number of values. */
-void counter_frame_begin(struct buffer *out);
-void counter_frame_write(struct buffer *out, const struct value *value);
+/* Counter frames, which only old daemons send, cannot name a thread. */
 int counter_frame_read(struct cursor *c, struct value *out);

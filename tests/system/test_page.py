@@ -132,6 +132,12 @@ def test_a_spike_survives_wide_bins(show, tmp_path):
     assert read_out(page, "ftrace_steady", 12.5)[2:] == ["3,087", "Largest sample", "90"]
 
 
+def test_a_bin_wider_than_the_capture_does_not_lower_rates(show, tmp_path):
+    page = show(varied_capture(tmp_path / "varied.apc"), "--bin", "1m")
+    assert page.table("#totals")["ftrace_halves"][1] == "15 W/s"
+    assert read_out(page, "ftrace_halves", 5)[2] == "15 W/s"
+
+
 def test_an_empty_range_says_so(show, tmp_path):
     page = show(varied_capture(tmp_path / "varied.apc"), "--from", "1h", "-C", "ftrace_bytes")
     assert page.text("#silent") == "There are no values in this range."

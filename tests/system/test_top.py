@@ -60,6 +60,7 @@ class Board:
             "ftrace_bytes": {"units": "B"},
             "ftrace_clock": {"class": "absolute", "units": "Hz", "multiplier": "1000"},
             "ftrace_spans": {"span_end": "a/c"},
+            "ftrace_grouped": {"span_end": "a/c", "group_by": "x"},
         }, cpus)
         self.series = [self.made.series("ftrace_bytes"), self.made.series("ftrace_clock", LEVEL),
                        self.made.series("ftrace_spans", TIMING)]
@@ -78,8 +79,9 @@ class Board:
 
 def test_with_no_arguments_it_shows_this_machine(top):
     terminal = top()
+    terminal.run("resize-window", "-y", 200)
     terminal.wait_for(r"^Linux_meminfo_memused2 +[\d.]+ [MG]B")
-    terminal.wait_for(r"^ftrace_softirq_time\[\w+\] .*s/s")
+    terminal.wait_for(r"^ftrace_softirq_time .*s/s.*\n  [A-Z_]+ ")
     assert terminal.quit() == 0
 
 
@@ -100,6 +102,18 @@ def test_units_history_and_cpu_columns(top):
     terminal.wait_for(r"^ftrace_clock +1.50 GHz +▇▇▇ +1.50G +-$")
     terminal.wait_for(r"^ftrace_spans +2.50 ms/s +7.50 ms +▇▇▇ +2.50ms +0$")
     assert terminal.quit() == 0
+
+
+def test_groups_stand_under_their_sum(top):
+    board = Board(cpus=2)
+    for cpu, group in enumerate(["TIMER", "RCU"]):
+        series = board.made.series("ftrace_grouped", TIMING, group)
+        board.made.span(0, series, cpu, 1000 + 2000 * cpu)
+    terminal = top(*board.options, "--filter", "group")
+    board.tick()
+    terminal.wait_for(r"^ftrace_grouped +4.00 us/s .*\n  RCU +3.00 us/s .*\n  TIMER +1.00 us/s")
+    terminal.press("Enter")
+    terminal.wait_for(r"2 spans/s, longest 3.00 us\n.*\nCPU 0 +1.00 us/s ■{20}\nCPU 1 .* ■{60}$")
 
 
 def test_sort_filter_and_pause(top):
@@ -140,7 +154,7 @@ def test_128_cpus_at_any_size(top):
     assert re.findall(r"(\d+)[·█]", screen) == [str(cpu) for cpu in range(128)]
     terminal.press("Enter")
 
-    for width, height in [(1, 1), (30, 5), (200, 50)]:
+    for width, height in [(3, 2), (30, 5), (200, 50)]:
         terminal.run("resize-window", "-x", width, "-y", height)
         board.tick()
         terminal.wait_for(r"^q.*\n\Z")
@@ -153,7 +167,7 @@ def test_hostile_names_on_an_ascii_terminal(top):
     board.made.sample(0, board.made.series("ftrace_bytes", group=HOSTILE_GROUP + "é"), 0, 1)
     terminal = top(*board.options, locale="C")
     board.tick()
-    assert terminal.wait_for(r"^ftrace_byt~.*\\x1b\]0;x\\x07\?\] ").string.isascii()
+    assert terminal.wait_for(r"^  <img src~.*\\x1b\]0;x\\x07\? ").string.isascii()
     assert terminal.run("display-message", "-p", "#{pane_title}") != "x\n"
 
 

@@ -17,7 +17,7 @@ function amountMeasure(series) {
   const perSecond = series.about.display === 'hertz';
   return {
     stacks: true,
-    value: (steps, i) => steps.sum[i] * series.scale * (perSecond ? 1e9 / steps.width : 1),
+    value: (steps, i) => steps.sum[i] * series.scale * (perSecond ? 1e9 / steps.durationOf(i) : 1),
     text: (value, format) => format(value, series.units) + (perSecond ? '/s' : ''),
     note: steps => perSecond ? '' : ` per ${durationText(steps.width)}`,
   };
@@ -50,7 +50,7 @@ const SPAN_MEASURES = {
 const runningMeasure = cpus => ({
   stacks: true,
   top: 100,
-  value: (steps, i) => 100 * steps.sum[i] / steps.width / cpus,
+  value: (steps, i) => 100 * steps.sum[i] / steps.durationOf(i) / cpus,
   text: value => roundText(value, '%'),
 });
 

@@ -18,7 +18,7 @@ function readGrid(id) {
     for (const column of ['min', 'max', 'last']) lane[column] ??= lane.sum;
     if (!grid.bySeries.has(lane.series)) grid.bySeries.set(lane.series, []);
     grid.bySeries.get(lane.series).push(lane);
-    if (lane.starts.length) grid.end = Math.max(grid.end ?? 0, lane.starts.at(-1) + grid.width);
+    grid.lastStart = Math.max(grid.lastStart ?? 0, lane.starts.at(-1));
   }
   return grid;
 }
@@ -26,9 +26,10 @@ function readGrid(id) {
 const cpuGrid = readGrid('cpu-cells');
 const bucketGrid = readGrid('bucket-cells');
 const threadGrid = readGrid('thread-cells');
+// A value stamped at the capture's very end must be inside it too.
 const whole = {
   from: capture.from,
-  to: Math.max(capture.to, capture.from + cpuGrid.width, (cpuGrid.end ?? 0) - cpuGrid.width + 1),
+  to: Math.max(capture.to, (cpuGrid.lastStart ?? capture.from) + 1)
 };
 
 // The number of cells that start before `time`.
@@ -66,6 +67,11 @@ class Steps {
 
   indexOf(time) {
     return Math.floor((time - this.from) / this.width);
+  }
+
+  // The last step may reach past the capture's end, which must not lower its rate.
+  durationOf(index) {
+    return Math.min(this.width, whole.to - this.from - index * this.width);
   }
 
   // Calls visit(index, shared) for each step that shares time with a stretch.

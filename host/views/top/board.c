@@ -39,6 +39,33 @@ static double reading(const struct board_row *row, const struct total *total, do
 	return scaled(row, total->sum) / seconds;
 }
 
+static bool adds_to_sum(const struct series *series)
+{
+	return series->group[0] && !series->part[0] && series->kind != SERIES_LEVEL;
+}
+
+/* The row's total for the interval. A sum row also learns its groups' longest span. */
+static struct total total_of(const struct board *b, struct board_row *row, uint32_t cpu)
+{
+	if (!row->is_sum)
+		return *totals_of(b->totals, row->series->series.id, cpu);
+
+	struct total sum = { 0 };
+	for (size_t i = 0; i < b->rows.count; i++) {
+		const struct board_row *member = &b->rows.items[i];
+		if (member->is_sum || !member->is_active ||
+		    member->series->counter != row->series->counter ||
+		    !adds_to_sum(&member->series->series))
+			continue;
+		const struct total *total = totals_of(b->totals, member->series->series.id, cpu);
+		sum.count += total->count;
+		wide_add(&sum.sum, total->sum);
+		if (member->longest_ns > row->longest_ns)
+			row->longest_ns = member->longest_ns;
+	}
+	return sum;
+}
+
 static void update_cpus(struct board *b, struct board_row *row, double seconds)
 {
 	unsigned cpu_count = stream_info(b->stream)->cpu_count;
@@ -52,8 +79,8 @@ static void update_cpus(struct board *b, struct board_row *row, double seconds)
 	double sum = 0;
 	unsigned known = 0;
 	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-		double value =
-			reading(row, totals_of(b->totals, row->series->series.id, cpu), seconds);
+		struct total total = total_of(b, row, cpu);
+		double value = reading(row, &total, seconds);
 		row->per_cpu[cpu] = value;
 		if (!isnan(value)) {
 			sum += value;
@@ -66,13 +93,15 @@ static void update_cpus(struct board *b, struct board_row *row, double seconds)
 
 static void update_row(struct board *b, struct board_row *row, double seconds)
 {
-	const struct total *total = totals_of(b->totals, row->series->series.id, NO_CPU);
+	row->longest_ns = 0;
+	struct total total = total_of(b, row, NO_CPU);
+	if (total.durations)
+		row->longest_ns = total.durations->max_ns;
 	row->is_active |=
-		total->has_level || !wide_is_zero(total->sum) || (is_timing(row) && total->count);
-	wide_add(&row->sum, total->sum);
-	row->now = reading(row, total, seconds);
-	row->spans_per_second = (double)total->count / seconds;
-	row->longest_ns = total->durations ? total->durations->max_ns : 0;
+		total.has_level || !wide_is_zero(total.sum) || (is_timing(row) && total.count);
+	wide_add(&row->sum, total.sum);
+	row->now = reading(row, &total, seconds);
+	row->spans_per_second = (double)total.count / seconds;
 	if (row->is_active && series_is_per_cpu(row->series))
 		update_cpus(b, row, seconds);
 
@@ -88,11 +117,33 @@ static void on_progress(void *context, uint64_t time_ns)
 		return;
 
 	double seconds = (double)(time_ns - b->shown_ns) / NS_PER_S;
-	for (size_t i = 0; i < b->rows.count; i++)
+	/* Backwards, because a sum row stands before its groups and needs them done. */
+	for (size_t i = b->rows.count; i-- > 0;)
 		update_row(b, &b->rows.items[i], seconds);
 	totals_reset(b->totals);
 	b->shown_ns = time_ns;
 	b->intervals++;
+}
+
+static bool has_sum_row(const struct board *b, const struct counter *counter)
+{
+	for (size_t i = 0; i < b->rows.count; i++)
+		if (b->rows.items[i].is_sum && b->rows.items[i].series->counter == counter)
+			return true;
+	return false;
+}
+
+static void add_row(struct board *b, const struct stream_series *series, bool is_sum)
+{
+	struct board_row row = {
+		.series = series,
+		.label = is_sum ? series->counter->id : series->label,
+		.is_sum = is_sum,
+		.now = NAN,
+	};
+	for (size_t i = 0; i < BOARD_HISTORY; i++)
+		row.history[i] = NAN;
+	b->out_of_memory |= !array_push(&b->rows, row);
 }
 
 static void on_series(void *context, const struct series *series)
@@ -102,10 +153,10 @@ static void on_series(void *context, const struct series *series)
 	if (text_starts_with(series->part, PART_TO_PREFIX) || series->kind == SERIES_LOG)
 		return;
 
-	struct board_row row = { .series = stream_series(b->stream, series->id), .now = NAN };
-	for (size_t i = 0; i < BOARD_HISTORY; i++)
-		row.history[i] = NAN;
-	b->out_of_memory |= !array_push(&b->rows, row);
+	const struct stream_series *known = stream_series(b->stream, series->id);
+	if (adds_to_sum(series) && !has_sum_row(b, known->counter))
+		add_row(b, known, true);
+	add_row(b, known, false);
 }
 
 int board_init(struct board *b, struct stream *stream, uint64_t interval_ns, struct error *err)

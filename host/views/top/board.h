@@ -18,6 +18,8 @@
  */
 struct board_row {
 	const struct stream_series *series;
+	const char *label;
+	bool is_sum; /* of its counter's groups, of which `series` is the first */
 	double now;
 	double *per_cpu;	       /* NULL if its CPUs mean nothing, or until it is active */
 	double history[BOARD_HISTORY]; /* the oldest first; the last is `now` */

@@ -66,7 +66,7 @@ static struct layout plan(const struct screen *s)
 	struct layout l = { .name = MIN_NAME_WIDTH };
 	size_t widest = (size_t)COLS * 2 / 5;
 	for (size_t i = 0; i < s->listed.count; i++)
-		l.name = MAX(l.name, (int)strnlen(s->listed.items[i]->series->label, widest));
+		l.name = MAX(l.name, (int)strnlen(s->listed.items[i]->label, widest));
 
 	int room = COLS - l.name - (NOW_WIDTH + 1);
 	if (room > TOTAL_WIDTH) {
@@ -148,12 +148,28 @@ static void draw_cpus(const struct board_row *row, int cpus, const struct layout
 	}
 }
 
-static void draw_row(const struct screen *s, const struct layout *l, int y,
-		     const struct board_row *row, bool is_selected)
+/* Sorted by name, a counter's groups and parts stand indented beneath it. */
+static void draw_name(const struct screen *s, int index, struct spot at, enum style style)
 {
-	struct spot line = whole_line(y);
-	paint_name(column(&line, l->name), is_selected ? STYLE_SELECTED : STYLE_PLAIN,
-		   row->series->label);
+	const struct board_row *row = s->listed.items[index];
+	const struct series *series = &row->series->series;
+	if (s->sort != SORT_NAME || s->is_reversed || index == s->first_row ||
+	    s->listed.items[index - 1]->series->counter != row->series->counter) {
+		paint_name(at, style, row->label);
+		return;
+	}
+
+	struct buffer name = { 0 };
+	buffer_printf(&name, "  %s%s%s", series->group, series->part[0] ? "." : "", series->part);
+	paint_name(at, style, buffer_text(&name));
+	buffer_free(&name);
+}
+
+static void draw_row(const struct screen *s, const struct layout *l, int index, bool is_selected)
+{
+	const struct board_row *row = s->listed.items[index];
+	struct spot line = whole_line(FIRST_ROW_LINE + index - s->first_row);
+	draw_name(s, index, column(&line, l->name), is_selected ? STYLE_SELECTED : STYLE_PLAIN);
 	paint_right(column(&line, NOW_WIDTH), fabs(row->now) > 0 ? STYLE_STRONG : STYLE_FAINT,
 		    board_reading_text(row, row->now).text);
 	paint_right(column(&line, l->total), STYLE_PLAIN, board_total_text(row).text);
@@ -171,12 +187,26 @@ static void draw_list(struct screen *s, int selected)
 
 	draw_heading(s, &l);
 	for (int i = s->first_row; i < count && i - s->first_row < row_lines(); i++)
-		draw_row(s, &l, FIRST_ROW_LINE + i - s->first_row, s->listed.items[i],
-			 s->selected && i == selected);
+		draw_row(s, &l, i, s->selected && i == selected);
 	if (!count)
 		paint_left(whole_line(FIRST_ROW_LINE), STYLE_FAINT,
 			   s->filter[0] ? "No counter matches the filter; Esc clears it."
 					: "No events yet.");
+}
+
+static void draw_cpu_bars(const struct board_row *row, int cpus)
+{
+	double largest = largest_of(row->per_cpu, cpus);
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		struct spot line = whole_line(FIRST_ROW_LINE + 1 + cpu);
+		double value = row->per_cpu[cpu];
+		char name[16];
+		text_format(name, sizeof(name), "CPU %d", cpu);
+		paint_left(column(&line, CPU_WIDTH), STYLE_PLAIN, name);
+		paint_right(column(&line, NOW_WIDTH), STYLE_STRONG,
+			    board_reading_text(row, value).text);
+		paint_bar(column(&line, COLS - line.x), value, largest);
+	}
 }
 
 static void draw_cpu_grid(struct screen *s, const struct board_row *row)
@@ -207,7 +237,7 @@ static void draw_cpu_grid(struct screen *s, const struct board_row *row)
 static void draw_details(struct screen *s, const struct board_row *row)
 {
 	struct buffer text = { 0 };
-	buffer_printf(&text, "%s  %s", row->series->label, board_reading_text(row, row->now).text);
+	buffer_printf(&text, "%s  %s", row->label, board_reading_text(row, row->now).text);
 	if (row->series->series.kind == SERIES_TIMING)
 		buffer_printf(&text, ", %s spans/s, longest %s",
 			      number_short(row->spans_per_second).text,
@@ -216,7 +246,9 @@ static void draw_details(struct screen *s, const struct board_row *row)
 	buffer_free(&text);
 
 	paint_left(whole_line(FIRST_ROW_LINE), STYLE_FAINT, row->series->counter->description);
-	if (row->per_cpu)
+	if (row->per_cpu && cpu_count(s) < row_lines())
+		draw_cpu_bars(row, cpu_count(s));
+	else if (row->per_cpu)
 		draw_cpu_grid(s, row);
 	else
 		paint_left(whole_line(FIRST_ROW_LINE + 1), STYLE_PLAIN,
@@ -287,7 +319,7 @@ static void draw_verdict(const struct screen *s)
 }
 
 /* Which rows are in view, when that is not all of them. */
-static void draw_position(const struct screen *s)
+static void draw_position(const struct screen *s, struct spot room)
 {
 	int count = (int)s->listed.count;
 	if (count <= row_lines())
@@ -295,8 +327,8 @@ static void draw_position(const struct screen *s)
 	char text[48];
 	text_format(text, sizeof(text), " %d-%d of %d", s->first_row + 1,
 		    s->first_row + row_lines(), count);
-	int width = MIN((int)strlen(text), COLS);
-	paint_right((struct spot){ LINES - 1, COLS - width, width }, STYLE_FAINT, text);
+	if ((int)strlen(text) <= room.width)
+		paint_right(room, STYLE_FAINT, text);
 }
 
 static void draw_key(struct spot *line, const char *key, const char *meaning)
@@ -332,7 +364,7 @@ static void draw_footer(const struct screen *s)
 	draw_key(&line, "/", "filter");
 	draw_key(&line, "Enter", "CPUs");
 	draw_key(&line, "?", "help");
-	draw_position(s);
+	draw_position(s, line);
 }
 
 void screen_draw(struct screen *s)

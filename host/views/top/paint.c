@@ -178,6 +178,14 @@ void paint_sparkline(struct spot at, const double *values, size_t count)
 	}
 }
 
+void paint_bar(struct spot at, double value, double largest)
+{
+	size_t length = at.width > 0 ? step_of(value, largest, (size_t)at.width + 1) : 0;
+	use_style(STYLE_GRAPH);
+	for (int i = 0; i < (int)length; i++)
+		mvaddnwstr(at.y, at.x + i, has_unicode() ? L"\u25a0" : L"#", 1);
+}
+
 /* Shades carry the meaning, so it reads without colour too. */
 void paint_heat(int y, int x, double value, double largest)
 {

@@ -39,5 +39,8 @@ void paint_next(struct spot *at, enum style style, const char *text);
 /* The last values that fit, as bars from zero. NAN leaves a gap. */
 void paint_sparkline(struct spot at, const double *values, size_t count);
 
+/* A bar that fills the spot when `value` is `largest`. */
+void paint_bar(struct spot at, double value, double largest);
+
 /* One cell, as dense as `value` is near to `largest`. */
 void paint_heat(int y, int x, double value, double largest);

@@ -30,7 +30,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 		order = (first < second) - (first > second);
 	}
 	if (!order)
-		order = strcasecmp(a->series->label, b->series->label);
+		order = strcasecmp(a->label, b->label);
 	return s->is_reversed ? -order : order;
 }
 
@@ -38,10 +38,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 static bool is_listed(const struct screen *s, const struct board_row *row)
 {
 	const struct series *series = &row->series->series;
-	bool is_extra = series->group[0] || series->part[0] ||
+	bool is_extra = (series->group[0] && !row->is_sum) || series->part[0] ||
 			!strcmp(series->counter, LOST_EVENTS_COUNTER);
-	return (row->is_active || !is_extra || s->shows_idle) &&
-	       strcasestr(row->series->label, s->filter);
+	return (row->is_active || !is_extra || s->shows_idle) && strcasestr(row->label, s->filter);
 }
 
 int screen_arrange(struct screen *s)
@@ -56,7 +55,7 @@ int screen_arrange(struct screen *s)
 			compare_rows, s);
 
 	for (size_t i = 0; i < s->listed.count; i++)
-		if (s->listed.items[i]->series == s->selected)
+		if (s->listed.items[i]->label == s->selected)
 			return (int)i;
 	return 0;
 }
@@ -71,7 +70,7 @@ static void move_by(struct screen *s, int count)
 	if (index >= (int)s->listed.count)
 		index = (int)s->listed.count - 1;
 	if (s->listed.count)
-		s->selected = s->listed.items[index < 0 ? 0 : index]->series;
+		s->selected = s->listed.items[index < 0 ? 0 : index]->label;
 }
 
 static void type_key(struct screen *s, int key)

@@ -30,7 +30,7 @@ struct screen {
 	enum screen_page page;
 
 	ARRAY(const struct board_row *) listed; /* as last arranged */
-	const struct stream_series *selected;	/* NULL until the user moves */
+	const char *selected;			/* a row's own label; NULL until the user moves */
 	int first_row;
 	int first_cpu_line;
 };

@@ -196,7 +196,8 @@ static void perf_words_come_back_across_the_rings_end(void **state)
 
 	struct buffer b = { 0 }, records = { 0 };
 	size_t begun = perf_data_begin(&b, 5);
-	perf_data_add_ring(&b, ring, sizeof(ring), 3 * sizeof(ring) + 80, 4 * sizeof(ring) + 80);
+	perf_data_add(&b, ring + 10, sizeof(ring) - 80);
+	perf_data_add(&b, ring, 80);
 	perf_data_end(&b, begun);
 
 	uint32_t cpu;
