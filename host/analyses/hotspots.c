@@ -241,6 +241,23 @@ static void print_folded(const struct tally *tally, const char *root, FILE *out)
 	}
 }
 
+/* A slow host loses logged records, while the target's own count of them stays exact. */
+static void print_heading(struct hotspots *h, const struct results *r,
+			  const struct counter *counter, uint64_t logged)
+{
+	bool counts_hits = !counter->arg && !counter->span_end && counter->measure == MEASURE_COUNT;
+	uint64_t all =
+		counts_hits ? results_sum(r, results_series(r, counter->id, "", ""), NO_CPU) : 0;
+	bool is_part = all > logged && totals_losses(r->totals)->of[NOTICE_RAW_DROPPED].notices;
+
+	fprintf(r->out, "\n%s", number_u64(logged).text);
+	if (is_part)
+		fprintf(r->out, " of the %s", number_u64(all).text);
+	fputs(logged == 1 && !is_part ? " hit of " : " hits of ", r->out);
+	terminal_put(r->out, source_of(h, counter));
+	fputc('\n', r->out);
+}
+
 void hotspots_print(struct hotspots *h, const struct results *r)
 {
 	size_t next = 0, counters = 0;
@@ -257,10 +274,7 @@ void hotspots_print(struct hotspots *h, const struct results *r)
 			print_folded(tally, counters > 1 ? source_of(h, counter) : NULL, r->out);
 			continue;
 		}
-		fprintf(r->out, "\n%s hit%s of ", number_u64(tally->total).text,
-			tally->total == 1 ? "" : "s");
-		terminal_put(r->out, source_of(h, counter));
-		fputc('\n', r->out);
+		print_heading(h, r, counter, tally->total);
 		if (tally->total)
 			print_table(&h->view, tally, r->out);
 	}

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import signal
 import statistics
 
 import pytest
@@ -100,6 +101,17 @@ def test_profile_can_charge_the_code_that_entered_the_kernel(gavial, load, cpus)
     assert rows("--sort", "dso") == [{"hits": 9, "percent": 100, "object": "[kernel]"}]
     row, = rows("--user", "--sort", "symbol,command")
     assert (row["symbol"], row["in_kernel"], row["command"]) == ("syscall", False, "load")
+
+
+def test_profile_says_how_many_hits_a_stalled_host_missed(gavial, load, cpus):
+    profile = gavial.start("profile", "--strict", "-e", FADVISE, "--filter", "len == 1")
+    profile.wait_for("Hit Ctrl-C")
+    profile.send_signal(signal.SIGSTOP)
+    load.fire("fadvise", {cpus[0]: 400000})
+    profile.send_signal(signal.SIGCONT)
+    assert profile.stop(signal.SIGINT) == 3 and "raw records dropped" in profile.stderr
+    shown, counted = re.search(r"^([\d,]+) of the ([\d,]+) hits", profile.stdout, re.M).groups()
+    assert int(shown.replace(",", "")) < int(counted.replace(",", "")) <= 400000
 
 
 def test_profile_folds_whole_stacks(gavial, load, cpus):
