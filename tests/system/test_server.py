@@ -77,6 +77,15 @@ def test_a_stranger_can_do_nothing_and_cannot_fill_the_log(gatord, addresses, tm
     assert daemon.stderr.count(f"does not serve {PUBLIC[0]}") == 10
 
 
+def test_the_body_of_an_http_request_is_not_obeyed(gatord):
+    daemon = gatord.serve()
+    with daemon.connect(handshake=None) as browser, contextlib.suppress(ConnectionResetError):
+        browser.socket.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\n\r\n" + HANDSHAKE
+                               + message(Command.EXIT, b""))
+        assert browser.input.read() == b""
+    assert is_served(daemon)
+
+
 def test_bind_narrows_every_network_socket(gatord, local):
     daemon = gatord.serve("--bind", "::1", "--bind", "127.0.0.1")
     listening = local.sh("ss --no-header --listening --numeric --tcp --udp")
