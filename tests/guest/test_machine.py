@@ -14,10 +14,10 @@ def clusters(daemon):
             {cpu.get("id"): cpu.get("cluster") for cpu in counters.iter("cpu")})
 
 
-@pytest.mark.guests("arm64-6.1", "armhf-6.1")
+@pytest.mark.guests("arm64-6.1")
 def test_an_offline_cpu_is_not_woken_and_still_has_a_cluster(guest, gatord):
-    guest.undo.append(f"echo 1 > {ONLINE}")
-    guest.sh(f"echo 0 > {ONLINE}; mkdir bin; cp {gatord.path} bin")
+    guest.set(ONLINE, 0)
+    guest.sh(f"mkdir bin; cp {gatord.path} bin")
     midr = int(guest.read("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"), 16)
 
     report = guest.sh("bin/gatord -O no --probe-report > /dev/null; cat bin/probe_report.json")

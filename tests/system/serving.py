@@ -2,14 +2,13 @@
 
 import contextlib
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT_S, need_tool, wait_until
-from harness.client import HANDSHAKE, Client, DaemonError
+from harness import need_tool, wait_until
+from harness.client import DaemonError
 from harness.wire import Response
 
 MEMORY = "Linux_meminfo_memfree"
@@ -38,18 +37,6 @@ def has_ended(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
-
-
-def client_on(connection, handshake=HANDSHAKE):
-    """A Client for a socket that is connected already."""
-    with socket.create_server(("127.0.0.1", 0)) as stand_in:
-        client = Client(stand_in.getsockname(), handshake=None)
-    client.close()
-    connection.settimeout(TIMEOUT_S)
-    client.socket, client.input = connection, connection.makefile("rb")
-    connection.sendall(handshake)
-    client.greeting = client.input.readline().decode()
-    return client
 
 
 def remaining(client):

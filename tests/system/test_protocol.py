@@ -7,10 +7,9 @@ import struct
 import pytest
 
 from harness import events
-from harness.client import DECLARATION, HANDSHAKE, SESSION, element
+from harness.client import DECLARATION, HANDSHAKE, SESSION, Client, element
 from harness.wire import Command, Frame, Response, message, split_messages
-from serving import (EXTENDED, MEMORY, client_on, copy_of, expect_fatal, remaining, selected,
-                     with_mounts)
+from serving import EXTENDED, MEMORY, copy_of, expect_fatal, remaining, selected, with_mounts
 
 CACHED = "Linux_meminfo_cached"
 DEFINITION = element("events", {}, element("category", {"name": "Mine"}, element(
@@ -172,7 +171,7 @@ def test_where_the_configuration_is_stored(gatord, local, tmp_path, installed):
     mounts = {"/usr/local/bin": program.parent, "/var/lib": state}
     daemon = local.start(*with_mounts(mounts, "/usr/local/bin/gatord" if installed else program))
     daemon.wait_for("^Gator ready$")
-    with client_on(socket.create_connection(("127.0.0.1", 8080))) as client:
+    with Client(("127.0.0.1", 8080)) as client:
         client.configure([MEMORY])
     assert list(tmp_path.rglob("configuration.xml")) == [
         (state / "gatord" if installed else program.parent) / "configuration.xml"]
@@ -186,7 +185,7 @@ def test_drop_ins_are_read_again_for_each_connection(gatord, local, tmp_path):
     daemon.wait_for("^Gator ready$")
 
     def offered():
-        with client_on(socket.create_connection(("127.0.0.1", 8080))) as client:
+        with Client(("127.0.0.1", 8080)) as client:
             return client.available(), client.request("counters").findtext("setup_warnings")
 
     assert events.SUM not in offered()[0]
@@ -286,7 +285,7 @@ def test_stdio_serves_one_host_and_binds_nothing(gatord, local, load, cpus, tmp_
     ours, theirs = socket.socketpair()
     with theirs:
         daemon = local.start("sh", "-c", 'exec "$0" --stdio >&0', program, stdin=theirs)
-    with client_on(ours, EXTENDED) as client:
+    with Client(ours, EXTENDED) as client:
         assert client.greeting == "GATOR 950 GAVIAL 1\n"
         client.deliver(DEFINITION)
         watched = load.hold("signal", {cpus[0]: 100})

@@ -15,7 +15,7 @@ import pytest
 from harness import TIMEOUT_S, events, wait_until
 from harness.client import HANDSHAKE, Client
 from harness.wire import Command, Response, message
-from serving import (BUSY, MEMORY, UNIX_SOCKET, children, client_on, expect_busy, has_ended,
+from serving import (BUSY, MEMORY, UNIX_SOCKET, children, expect_busy, has_ended,
                      is_served, loopback_addresses, only_child, remaining)
 
 DISCOVERY = b"DST_REQ \0\0\0\x64"
@@ -31,7 +31,7 @@ def addresses(local):
 
 
 def connect_from(source, port):
-    return client_on(socket.create_connection((source, port), source_address=(source, 0)))
+    return Client(socket.create_connection((source, port), source_address=(source, 0)))
 
 
 def is_admitted(source, daemon):
@@ -128,7 +128,7 @@ def test_the_unix_socket_alone_checks_its_peer(gatord, local):
         other.connect(UNIX_SOCKET)
     finally:
         os.seteuid(0)
-    with client_on(other) as client:
+    with Client(other) as client:
         [(code, body)] = remaining(client)
     assert code == Response.ERROR and f"user {NOBODY}" in body.decode()
 
