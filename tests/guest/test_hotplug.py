@@ -57,14 +57,18 @@ def after_round(capture):
 
 
 @pytest.mark.guests("arm64-6.12")
-def test_perf_reports_the_gap(guest, gatord, gavial, load_events):
-    with gatord.recording("-E", load_events, "-C", SUM, *COLLECTORS["perf"]) as recording:
+def test_perf_reports_the_gap_and_carries_its_counts_over(guest, gatord, gavial):
+    name = "ARMv8_Cortex_A53_switch"
+    with gatord.recording("-C", name) as recording:
         guest.set(ONLINE, 0)
         guest.write(ONLINE, 1)
         wait_until(lambda: changes(Capture.read(recording.folder, cut_short=True),
                                    Attrs.CPU_ONLINE) == 2, "the CPU to be reopened")
     report = gavial.run("report", "--json", recording.folder).json()
     assert problems(report)["cpu_gap"] == 1 and not report["verdict"]["totals_exact"]
+    # Going offline breaks the group up, which can cost the counter a switch or two.
+    assert report["counters"][name]["per_cpu"][CPU] == pytest.approx(
+        sum(s.cpu == CPU for s in recording.capture.perf_samples(KEY_SWITCHES)), abs=2)
 
 
 @pytest.mark.guests("arm64-6.1", "arm64-6.12")

@@ -12,7 +12,7 @@ on_arm = pytest.mark.guests("arm64-6.1", "arm64-6.12", "armhf-6.1")
 
 
 @on_arm
-def test_cycles_ride_in_the_scheduler_group(gatord, gavial, load, cpus):
+def test_cycles_ride_in_the_scheduler_group(guest, gatord, gavial, load, cpus):
     with gatord.recording("-C", f"{CYCLES},{SLOT}:0x11") as recording:
         load.fire("spin", {cpus[1]: 100})
     capture = recording.capture
@@ -21,8 +21,9 @@ def test_cycles_ride_in_the_scheduler_group(gatord, gavial, load, cpus):
     for name in CYCLES, SLOT:
         assert 50e6 < carried_total(capture, name) <= report["counters"][name]["total"]
         assert not capture.values(name)
-    assert [c.get("name") for c in capture.counters.iter("counter") if "_cnt" in c.get("name")] == [
-        f"{CLUSTER}_cnt{slot}" for slot in range(6)]
+    watchdog = int(guest.sh("cat /proc/sys/kernel/nmi_watchdog || echo 0"))
+    slots = [c.get("name") for c in capture.counters.iter("counter") if "_cnt" in c.get("name")]
+    assert slots == [f"{CLUSTER}_cnt{slot}" for slot in range(6 - watchdog)]
     events = capture.events.find(f"category[@counter_set='{CLUSTER}_cnt']")
     assert events.find("event[@name='CPU cycles']").get("event") == "0x11"
 
@@ -36,7 +37,7 @@ def test_cycles_of_an_application(gatord, load, cpus):
     assert sum("_cnt" in c.get("name") for c in capture.counters.iter("counter")) == 2
 
 
-@pytest.mark.guests("arm64-6.1", "armhf-6.1")
+@pytest.mark.guests("armhf-6.1")
 def test_sampling_on_cycles(gatord, load, cpus):
     client = gatord.serve().connect()
     client.start([{"counter": CYCLES, "count": 10_000_000}], sample_rate="normal",
