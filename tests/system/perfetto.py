@@ -71,7 +71,8 @@ def result_rows(result):
 
 def query(trace, *statements):
     """Loads the trace, which must raise no error, and returns the rows of each statement."""
-    bundles = list(Path(os.environ.get("GAVIAL_PERFETTO", "/nonexistent")).glob("**/engine_bundle.js"))
+    folder = os.environ.get("GAVIAL_PERFETTO")
+    bundles = folder and list(Path(folder).glob("**/engine_bundle.js"))
     if not bundles:
         pytest.skip("optional: GAVIAL_PERFETTO does not name a trace processor (docs/views.md)")
 

@@ -49,7 +49,10 @@ class Terminal:
 
 @pytest.fixture
 def top(local, gavial):
-    return lambda *options, locale="C.UTF-8": Terminal(local, [gavial.path, "top", *options], locale)
+    def start(*options, locale="C.UTF-8"):
+        return Terminal(local, [gavial.path, "top", *options], locale)
+
+    return start
 
 
 class Board:

@@ -195,9 +195,6 @@ int export_run(const struct export_request *request, const struct cli *cli)
 	if (rc == 0)
 		rc = convert(request, &output, &err);
 	rc = output_close(&output, rc, &err);
-	/* A reader such as head(1) has had enough. */
-	if (rc == -EPIPE)
-		return STATUS_OK;
 	if (rc < 0)
 		return cli_fail(cli, &err);
 

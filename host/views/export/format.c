@@ -22,7 +22,8 @@ void export_describe_notice(struct buffer *out, const struct notice *notice)
 {
 	if (notice->kind == NOTICE_COARSENED) {
 		buffer_printf(out, "bins widened to %s for a slow host; totals are exact",
-			      number_duration(notice->count).text);
+			      notice->count ? number_duration(notice->count).text
+					    : "the whole stretch");
 		return;
 	}
 

@@ -30,13 +30,8 @@ static json_t *shown_text(const char *text)
 
 static json_t *describe_counter(const struct counter *counter)
 {
-	json_t *object = json_object();
-	json_put(object, "title", shown_text(counter->title));
-	json_put(object, "name", shown_text(counter->name));
-	json_put(object, "description", json_text(counter->description));
-	json_put(object, "units", shown_text(counter->units));
+	json_t *object = json_counter(counter);
 	json_put(object, "display", json_text(counter->display));
-	json_put(object, "multiplier", json_double(counter->multiplier));
 	json_put(object, "isLatency", json_boolean(counter->measure == MEASURE_LATENCY));
 	return object;
 }

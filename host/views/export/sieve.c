@@ -137,7 +137,7 @@ static struct row *find_held(const struct held *h, const struct row *row, uint64
 				   (uint32_t)row->tid };
 	for (*key = map_hash(parts, sizeof(parts));; ++*key) {
 		const uint64_t *index = map_find(&h->index, *key);
-		if (!index)
+		if (!index || *index >= h->rows.count)
 			return NULL;
 		if (!compare_rows(&h->rows.items[*index], row))
 			return &h->rows.items[*index];

@@ -112,7 +112,8 @@ void timeline_notice(void *context, const struct notice *notice)
 	/* Past the limit marks grow instead of multiplying, so no loss goes unmarked. */
 	uint64_t key = timeline_key(notice->kind, notice->cpu);
 	const uint64_t *index = map_find(&t->last_mark, key);
-	struct notice *last = index ? &t->marks.items[*index].notice : NULL;
+	struct notice *last =
+		index && *index < t->marks.count ? &t->marks.items[*index].notice : NULL;
 	if (last &&
 	    (t->marks.count >= LIMIT_MARKS ||
 	     (notice->from_ns <= last->to_ns + MARK_GAP_NS && !strcmp(notice->text, last->text)))) {
