@@ -1,20 +1,17 @@
 #include "tests/unit/unit.h"
 
-#include <ftw.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "daemon/machine/machine.h"
-#include "support/file.h"
 #include "support/text.h"
+#include "tests/unit/daemon/tree.h"
 
 #define A53 "0x00000000410fd034\n"
 #define A57 "0x00000000411fd071\n"
 
 struct board {
-	char root[64];
+	struct tree tree;
 	struct machine machine;
 };
 
@@ -22,22 +19,13 @@ static int make_board(void **state)
 {
 	struct board *b = calloc(1, sizeof(*b));
 	*state = b;
-	if (!b)
-		return -1;
-	text_format(b->root, sizeof(b->root), "/tmp/gavial-machine-XXXXXX");
-	return mkdtemp(b->root) ? 0 : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status, (void)type, (void)walk;
-	return remove(path);
+	return b ? tree_make(&b->tree) : -1;
 }
 
 static int remove_board(void **state)
 {
 	struct board *b = *state;
-	int rc = nftw(b->root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	int rc = tree_remove(&b->tree);
 	machine_free(&b->machine);
 	free(b);
 	return rc;
@@ -45,14 +33,7 @@ static int remove_board(void **state)
 
 static void put(const struct board *b, const char *name, const char *text)
 {
-	char path[PATH_MAX];
-	text_format(path, sizeof(path), "%s/%s", b->root, name);
-	for (char *slash = path + strlen(b->root); (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0755);
-		*slash = '/';
-	}
-	assert_int_equal(file_replace(path, text, strlen(text), NULL), 0);
+	tree_put(&b->tree, name, text);
 }
 
 static void put_cpu(const struct board *b, unsigned cpu, const char *midr)
@@ -65,7 +46,7 @@ static void put_cpu(const struct board *b, unsigned cpu, const char *midr)
 
 static const struct machine *read_board(struct board *b)
 {
-	assert_int_equal(machine_read(&b->machine, b->root, NULL), 0);
+	assert_int_equal(machine_read(&b->machine, b->tree.root, NULL), 0);
 	return &b->machine;
 }
 
@@ -139,7 +120,7 @@ static void missing_sysfs_is_explained(void **state)
 {
 	struct board *b = *state;
 	struct error err;
-	assert_int_equal(machine_read(&b->machine, b->root, &err), -ENOENT);
+	assert_int_equal(machine_read(&b->machine, b->tree.root, &err), -ENOENT);
 	assert_contains(err.text, "is sysfs mounted?");
 }
 
