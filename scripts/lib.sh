@@ -45,11 +45,11 @@ as_root() {
 	fi
 }
 
-# Shows a command's output only if it fails.
+# Shows a command's output only if it fails, and then without ninja's progress lines.
 quietly() {
 	local output status=0
 	output=$("$@" 2>&1) || status=$?
-	((status == 0)) || printf '%s\n' "$output" >&2
+	((status == 0)) || grep -v '^\[[0-9]*/[0-9]*\] ' <<<"$output" >&2 || true
 	return "$status"
 }
 

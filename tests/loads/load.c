@@ -188,8 +188,9 @@ static void start(struct worker *worker)
 		check(errno == 0, "pthread_create");
 		return;
 	}
-	worker->pid = fork();
-	check(worker->pid >= 0, "fork");
+	/* A fork() whose child sends no SIGCHLD, which would be one more hit of signal_generate. */
+	worker->pid = (pid_t)syscall(SYS_clone, 0L, NULL, NULL, NULL, NULL);
+	check(worker->pid >= 0, "clone");
 	if (worker->pid == 0) {
 		work(worker);
 		_exit(0);
@@ -202,7 +203,7 @@ static bool finish(const struct worker *worker)
 
 	if (!worker->plan->forks)
 		return pthread_join(worker->thread, NULL) == 0;
-	return waitpid(worker->pid, &status, 0) == worker->pid && status == 0;
+	return waitpid(worker->pid, &status, __WALL) == worker->pid && status == 0;
 }
 
 static bool parse_kind(const char *name, struct plan *plan)
