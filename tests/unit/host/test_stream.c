@@ -278,6 +278,24 @@ static void a_frequency_goes_to_the_cpu_that_its_record_names(void **state)
 	assert_false(total_of(r, "A53_freq", 0)->has_level);
 }
 
+static void symbols_are_kept_only_on_request(void **state)
+{
+	struct rig *r = *state;
+	const struct tasks *tasks = stream_tasks(r->stream);
+	for (int pass = 0; pass < 2; pass++) {
+		assert_null(tasks_kallsyms(tasks));
+		attrs_begin(&r->frame);
+		attrs_write_text(&r->frame, ATTRS_KALLSYMS, "1000 T start\n");
+		attrs_write_build_id(&r->frame, NULL, "abc", 3);
+		attrs_write_build_id(&r->frame, "ext4", "defg", 4);
+		feed(r, &r->frame);
+		stream_keep_symbols(r->stream);
+	}
+	assert_string_equal(tasks_kallsyms(tasks), "1000 T start\n");
+	assert_memory_equal(tasks_kernel_build_id(tasks, "")->bytes, "abc", 3);
+	assert_int_equal(tasks_kernel_build_id(tasks, "ext4")->length, 4);
+}
+
 static void routes_keep_a_value_from_counting_twice(void **state)
 {
 	struct rig *r = *state;
@@ -365,6 +383,7 @@ int main(void)
 		TEST(text_that_precedes_the_summary_and_is_cut_anywhere_counts, plain),
 		TEST(running_counts_in_group_reads_become_amounts, plain),
 		TEST(a_frequency_goes_to_the_cpu_that_its_record_names, plain),
+		TEST(symbols_are_kept_only_on_request, plain),
 		TEST(routes_keep_a_value_from_counting_twice, extended),
 		TEST(intervals_are_cut_by_capture_time_not_by_arrival, extended),
 		TEST(wide_bins_and_remarks_leave_a_capture_complete, extended),
