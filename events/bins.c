@@ -5,7 +5,7 @@
 
 #include "events/engine.h"
 
-/* Open bins of threads, on one CPU. Past this, the threads' values are summed under no thread. */
+/* Open bins of threads, on one CPU. */
 #define MAX_THREAD_CELLS 16384
 
 enum {
@@ -192,13 +192,46 @@ static struct cell *new_cell(struct cpu_bins *c, const struct track *track, int3
 	return NULL;
 }
 
+static void close_cells(struct cpu_bins *c, uint64_t horizon_ns)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < c->cells.count; i++) {
+		struct cell *cell = &c->cells.items[i];
+		c->recent[cell->track->series.id] = 0;
+		if (cell->end_ns > horizon_ns) {
+			c->cells.items[kept++] = *cell;
+			continue;
+		}
+		close_cell(c, cell);
+		free(cell->detail);
+	}
+	c->cells.count = kept;
+
+	/* The tables only shrink here, so indexing cannot fail. */
+	map_clear(&c->by_thread);
+	for (size_t i = 0; i < kept; i++)
+		index_cell(c, i);
+}
+
+/* Sends the open bins on early, unless the destination has no room; the thread then goes unnamed.
+ */
+static int32_t make_room_for_thread(struct cpu_bins *c, int32_t tid)
+{
+	if (c->shared->width_ns != c->shared->resolution_ns) {
+		c->unnamed_threads = true;
+		return 0;
+	}
+	close_cells(c, UINT64_MAX);
+	return tid;
+}
+
 /* The open bin for a value at this time; *fresh says that it holds nothing yet. */
 static struct cell *cell_at(struct cpu_bins *c, const struct track *track, uint64_t time_ns,
 			    int32_t tid, bool *fresh)
 {
 	struct cell *cell = find_cell(c, track, tid);
-	if (!cell && c->by_thread.count >= MAX_THREAD_CELLS) {
-		tid = 0;
+	if (!cell && tid && c->by_thread.count >= MAX_THREAD_CELLS) {
+		tid = make_room_for_thread(c, tid);
 		cell = find_cell(c, track, tid);
 	}
 	*fresh = !cell || time_ns >= cell->end_ns;
@@ -319,27 +352,6 @@ void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct re
 		memcpy((uint8_t *)(hit + 1) + stack_bytes, record->data, record->length);
 }
 
-static void close_cells(struct cpu_bins *c, uint64_t horizon_ns)
-{
-	size_t kept = 0;
-	for (size_t i = 0; i < c->cells.count; i++) {
-		struct cell *cell = &c->cells.items[i];
-		c->recent[cell->track->series.id] = 0;
-		if (cell->end_ns > horizon_ns) {
-			c->cells.items[kept++] = *cell;
-			continue;
-		}
-		close_cell(c, cell);
-		free(cell->detail);
-	}
-	c->cells.count = kept;
-
-	/* The tables only shrink here, so indexing cannot fail. */
-	map_clear(&c->by_thread);
-	for (size_t i = 0; i < kept; i++)
-		index_cell(c, i);
-}
-
 void bins_coarsen(struct bins *b, uint64_t width_ns)
 {
 	if (width_ns < b->resolution_ns)
@@ -422,20 +434,35 @@ static void emit(void *argument, const struct moment *moment, const void *payloa
 	}
 }
 
+static void report_shortfalls(struct cpu_bins *c, uint64_t until_ns)
+{
+	struct notice notice = { .cpu = c->cpu,
+				 .from_ns = c->shared->horizon_ns,
+				 .to_ns = until_ns };
+
+	if (c->unnamed_threads) {
+		notice.kind = NOTICE_SOURCE_FAILED;
+		notice.text = "too many threads ran while the destination was slow; some values "
+			      "have no thread, though the totals are exact";
+		ledger_add_notice(c->shared->ledger, &notice);
+	}
+	if (c->dropped_hits) {
+		notice.kind = NOTICE_RAW_DROPPED;
+		notice.count = c->dropped_hits;
+		notice.text = "logged records";
+		ledger_add_notice(c->shared->ledger, &notice);
+	}
+	c->unnamed_threads = false;
+	c->dropped_hits = 0;
+}
+
 static void emit_until(struct bins *b, uint64_t horizon_ns, uint64_t latest_ns,
 		       const struct sink *sink)
 {
 	for (unsigned cpu = 0; cpu < b->cpu_count; cpu++) {
 		struct cpu_bins *c = &b->cpus[cpu];
 		close_cells(c, horizon_ns);
-		if (c->dropped_hits)
-			ledger_add_notice(b->ledger, &(struct notice){ .kind = NOTICE_RAW_DROPPED,
-								       .cpu = cpu,
-								       .from_ns = b->horizon_ns,
-								       .to_ns = latest_ns,
-								       .count = c->dropped_hits,
-								       .text = "logged records" });
-		c->dropped_hits = 0;
+		report_shortfalls(c, latest_ns);
 	}
 
 	struct emission emission = { .bins = b, .sink = sink, .latest_ns = latest_ns };

@@ -44,6 +44,7 @@ struct cpu_bins {
 	size_t recent_count;
 	struct map by_thread; /* series and thread to a cell's index */
 	uint64_t dropped_hits;
+	bool unnamed_threads;
 };
 
 struct bins *bins_new(struct ledger *ledger, unsigned cpu_count, uint64_t resolution_ns);

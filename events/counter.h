@@ -75,7 +75,7 @@ struct counter {
 	const char *enable;
 	const char *filter;
 	const char *group_by;
-	unsigned max_groups;
+	unsigned max_groups; /* 0 when not given */
 	const char *span_end;
 	const char *span_end_filter;
 	const char *span_match; /* a comma list of cpu, thread and field names; NULL means cpu */

@@ -133,7 +133,7 @@ uint64_t lane_newest_ns(const struct lane *lane);
 /* True once the lane has made so much output that the caller should flush before feeding more. */
 bool lane_is_full(const struct lane *lane);
 
-/* These two may be called from any thread at any time after engine_start(). Times are absolute. */
+/* Any thread may call these two at any time. Before engine_start(), give times of 0. */
 void engine_submit(struct engine *e, uint32_t series, unsigned cpu, uint64_t time_ns,
 		   int64_t value);
 void engine_notice(struct engine *e, const struct notice *notice);

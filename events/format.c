@@ -2,35 +2,15 @@
 
 #include <stdlib.h>
 
-#include <event-parse.h>
-#include <trace-seq.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
-
-#include "support/array.h"
-#include "support/map.h"
+#include "events/format_state.h"
+#include "events/print_check.h"
 #include "support/text.h"
 
-struct loaded {
-	struct format format; /* first, so that a format leads back here */
-	struct tep_event *event;
-	struct field *fields;
-	char *tracepoint;
-	char *text;
-	bool any_group;
-};
-
-struct formats {
-	struct format_source source;
-	struct tep_handle *tep;
-	ARRAY(struct loaded *) loaded;
-	struct map by_id; /* to an index in loaded */
-	struct buffer strings_text;
-	struct buffer strings;	      /* each one ended by a NUL */
-	struct map string_by_address; /* to an offset in strings */
-	bool strings_tried;
-};
+/* These exist only in a build with LeakSanitizer. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 int formats_open(struct formats **out, const struct format_source *source, struct error *err)
 {
@@ -129,6 +109,7 @@ static struct loaded *describe(struct tep_event *event, const char *group, const
 	copy_fields(l->fields, event->format.common_fields);
 	copy_fields(l->fields + common, event->format.fields);
 	l->event = event;
+	l->printable = print_check(event);
 	l->format = (struct format){
 		.tracepoint = l->tracepoint,
 		.event = l->tracepoint + strlen(group) + 1,
@@ -145,13 +126,11 @@ static struct loaded *describe(struct tep_event *event, const char *group, const
 static enum tep_errno parse(struct formats *f, struct tep_event **event, const char *text,
 			    const char *system)
 {
-#ifdef __SANITIZE_ADDRESS__
-	__lsan_disable();
-#endif
+	if (__lsan_disable)
+		__lsan_disable();
 	enum tep_errno rc = tep_parse_format(f->tep, event, text, strlen(text), system);
-#ifdef __SANITIZE_ADDRESS__
-	__lsan_enable();
-#endif
+	if (__lsan_enable)
+		__lsan_enable();
 	return rc;
 }
 
@@ -245,7 +224,15 @@ static bool add_string(struct formats *f, const char *line, size_t length)
 	size_t offset = f->strings.length;
 	buffer_add(&f->strings, open + 1, (size_t)(close - open) - 1);
 	buffer_add_byte(&f->strings, '\0');
-	return !f->strings.failed && map_put(&f->string_by_address, address, offset);
+	if (f->strings.failed)
+		return false;
+
+	/* libtraceevent wants the quotes, and looks at the last three bytes unchecked. */
+	char quoted[1024];
+	if (close - open > 2 &&
+	    text_format(quoted, sizeof(quoted), "%.*s", (int)(close - open) + 1, open))
+		tep_register_print_string(f->tep, quoted, address);
+	return map_put(&f->string_by_address, address, offset);
 }
 
 int formats_add_strings(struct formats *f, const char *text, struct error *err)
@@ -257,12 +244,6 @@ int formats_add_strings(struct formats *f, const char *text, struct error *err)
 		if (!add_string(f, line, length))
 			return error_no_memory(err);
 		line += length + (line[length] == '\n');
-	}
-	for (size_t i = 0; i < f->string_by_address.capacity; i++) {
-		const struct map_slot *slot = &f->string_by_address.slots[i];
-		if (slot->used)
-			tep_register_print_string(f->tep, (char *)f->strings.data + slot->value,
-						  slot->key);
 	}
 	return 0;
 }
@@ -284,95 +265,4 @@ const char *formats_string_at(const struct formats *f, uint64_t address)
 {
 	const uint64_t *offset = map_find(&f->string_by_address, address);
 	return offset ? (const char *)f->strings.data + *offset : NULL;
-}
-
-static bool is_field(const struct tep_print_arg *arg, const char *name)
-{
-	while (arg && arg->type == TEP_PRINT_TYPE)
-		arg = arg->typecast.item;
-	return arg && arg->type == TEP_PRINT_FIELD && strcmp(arg->field.name, name) == 0;
-}
-
-void formats_symbols(const struct format *format, const struct field *field,
-		     void (*visit)(void *argument, int64_t value, const char *name), void *argument)
-{
-	const struct tep_event *event = ((const struct loaded *)format)->event;
-
-	for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next) {
-		if (arg->type != TEP_PRINT_SYMBOL || !is_field(arg->symbol.field, field->name))
-			continue;
-		for (const struct tep_print_flag_sym *s = arg->symbol.symbols; s; s = s->next) {
-			/* An enumerator that the kernel left unresolved has no usable value. */
-			int64_t value;
-			if (s->value && s->str && text_to_i64(s->value, &value))
-				visit(argument, value, s->str);
-		}
-		return;
-	}
-}
-
-/* libtraceevent trusts the record, so every field must be known to lie inside it. */
-static bool is_whole(const struct format *format, const struct record *record)
-{
-	for (size_t i = 0; i < format->field_count; i++) {
-		const struct field *field = &format->fields[i];
-		const uint8_t *bytes;
-		size_t length;
-		if (!field_bytes(field, record, &bytes, &length))
-			return false;
-	}
-	return true;
-}
-
-/* The kernel prints system calls its own way: sys_NAME(a: 1, b: 0x10) and sys_NAME -> 0x0. */
-static void render_syscall(const struct format *format, const struct record *record,
-			   struct buffer *out)
-{
-	bool entering = text_starts_with(format->event, "sys_enter_");
-	buffer_printf(out, "sys_%s%s", strchr(format->event + strlen("sys_"), '_') + 1,
-		      entering ? "(" : " -> ");
-
-	const char *separator = "";
-	for (size_t i = format->common_count + 1; i < format->field_count; i++) {
-		const struct field *field = &format->fields[i];
-		int64_t value;
-		if (field->type > FIELD_TEXT_POINTER || !field_integer(field, record, &value))
-			continue;
-		if (entering)
-			buffer_printf(out, "%s%s: ", separator, field->name);
-		buffer_printf(out, entering && value >= 0 && value < 10 ? "%llu" : "0x%llx",
-			      (unsigned long long)value);
-		separator = ", ";
-	}
-	if (entering)
-		buffer_add_byte(out, ')');
-}
-
-bool formats_render(struct formats *f, const struct record *record, struct buffer *out)
-{
-	const struct format *format = formats_with_id(f, record->event_id);
-	if (!format || record->length < RECORD_HEADER_BYTES || !is_whole(format, record) ||
-	    record_event_id(record->data) != record->event_id)
-		return false;
-	if (text_starts_with(format->event, "sys_enter_") ||
-	    text_starts_with(format->event, "sys_exit_")) {
-		render_syscall(format, record, out);
-		return !out->failed;
-	}
-
-	/* An aligned copy, whose zeroed tail ends any string that lacks its NUL. */
-	uint8_t *copy = calloc(1, (size_t)record->length + 16);
-	if (!copy)
-		return false;
-	memcpy(copy, record->data, record->length);
-
-	struct tep_record raw = { .data = copy, .size = (int)record->length };
-	struct trace_seq text;
-	trace_seq_init(&text);
-	tep_print_event(f->tep, &text, &raw, "%s", TEP_PRINT_INFO);
-	buffer_printf(out, "%s: ", format->event);
-	buffer_add(out, text.buffer, text.len - (text.len && text.buffer[text.len - 1] == '\n'));
-	trace_seq_destroy(&text);
-	free(copy);
-	return !out->failed;
 }

@@ -10,6 +10,9 @@
 
 #define MAX_NAME_BYTES 128
 
+/* A format's symbolic names come on top of the default limit, lest unused ones crowd others out. */
+#define MAX_SYMBOLS 400
+
 /* A field's value, or the hash of its text. The key is written before the group is released. */
 struct slot {
 	uint64_t key;
@@ -57,7 +60,7 @@ struct groups *groups_new(const struct groups_config *config)
 						       : COUNTER_DEFAULT_GROUPS;
 
 	size_t slot_count = 1;
-	while (slot_count <= 2 * g->limit)
+	while (config->grouped && slot_count <= 2 * (g->limit + MAX_SYMBOLS))
 		slot_count *= 2;
 	g->slot_mask = slot_count - 1;
 	g->slots = calloc(slot_count, sizeof(*g->slots));
@@ -135,8 +138,11 @@ struct group *groups_declare(struct groups *g, const char *name)
 static void declare_symbol(void *argument, int64_t value, const char *name)
 {
 	struct groups *g = argument;
-	if (*name)
-		group_track(bind_key(g, (uint64_t)value, name), MAIN_PART);
+	if (!*name)
+		return;
+	if (g->config.counter->max_groups == 0 && g->limit < COUNTER_DEFAULT_GROUPS + MAX_SYMBOLS)
+		g->limit = g->used_slots + 1 + COUNTER_DEFAULT_GROUPS;
+	group_track(bind_key(g, (uint64_t)value, name), MAIN_PART);
 }
 
 void groups_declare_symbols(struct groups *g, const struct format *format,

@@ -68,11 +68,47 @@ static inline void run_taps(struct lane *lane, struct tap_range range, const str
 	}
 }
 
+static void report(struct lane *lane, enum notice_kind kind, uint64_t count, const char *text)
+{
+	uint64_t time_ns = lane_time(lane);
+	ledger_add_notice(lane->shared->ledger, &(struct notice){ .kind = kind,
+								  .cpu = lane->bins->cpu,
+								  .from_ns = time_ns,
+								  .to_ns = time_ns,
+								  .count = count,
+								  .text = text });
+}
+
+static void tell_meters_of_loss(struct lane *lane)
+{
+	struct record position = { .time_ns = lane_time(lane) };
+	for (size_t i = 0; i < lane->routes->meters.count; i++) {
+		struct meter *meter = lane->routes->meters.items[i];
+		if (!meter->ops || !meter->ops->lost)
+			continue;
+		if (meter->ordered)
+			defer(lane, NULL, meter, &position);
+		else
+			meter->ops->lost(meter, lane->bins, position.time_ns);
+	}
+}
+
+/* What began on other CPUs during the gap may have had its partner in it. */
+static void end_gap(struct lane *lane)
+{
+	tell_meters_of_loss(lane);
+	if (lane->loss_reported)
+		report(lane, NOTICE_LOST_EVENTS, 0, "");
+	lane->in_gap = false;
+}
+
 /* Makes the record's time relative. False for a record from before the capture. */
 static inline bool admit(struct lane *lane, struct record *record)
 {
 	if (record->time_ns > lane->newest_ns)
 		lane->newest_ns = record->time_ns;
+	if (lane->in_gap)
+		end_gap(lane);
 	return !__builtin_sub_overflow(record->time_ns, lane->shared->origin_ns,
 				       &record->time_ns) &&
 	       record->time_ns < ENGINE_HOLD_NS;
@@ -111,17 +147,6 @@ void lane_record(struct lane *lane, const struct record *record)
 		run_taps(lane, routes_of_id(lane->routes, copy.event_id), &copy);
 }
 
-static void report(struct lane *lane, enum notice_kind kind, uint64_t count, const char *text)
-{
-	uint64_t time_ns = lane_time(lane);
-	ledger_add_notice(lane->shared->ledger, &(struct notice){ .kind = kind,
-								  .cpu = lane->bins->cpu,
-								  .from_ns = time_ns,
-								  .to_ns = time_ns,
-								  .count = count,
-								  .text = text });
-}
-
 void lane_lost_total(struct lane *lane, uint64_t total)
 {
 	if (total <= lane->lost_counted)
@@ -135,17 +160,9 @@ void lane_lost_total(struct lane *lane, uint64_t total)
 
 void lane_lost(struct lane *lane, uint64_t count)
 {
-	struct record position = { .time_ns = lane_time(lane) };
-	for (size_t i = 0; i < lane->routes->meters.count; i++) {
-		struct meter *meter = lane->routes->meters.items[i];
-		if (!meter->ops || !meter->ops->lost)
-			continue;
-		if (meter->ordered)
-			defer(lane, NULL, meter, &position);
-		else
-			meter->ops->lost(meter, lane->bins, position.time_ns);
-	}
-
+	tell_meters_of_loss(lane);
+	lane->in_gap = true;
+	lane->loss_reported = count > 0;
 	lane->gaps++;
 	lane->lost_in_stream += count;
 	lane_lost_total(lane, lane->lost_in_stream);
@@ -160,6 +177,7 @@ uint64_t lane_gaps(const struct lane *lane)
 static void lost_in_stream(struct lane *lane, uint64_t count)
 {
 	lane_lost(lane, count);
+	lane->loss_reported = true;
 	report(lane, NOTICE_LOST_EVENTS, 0, "");
 }
 

@@ -28,6 +28,8 @@ struct lane {
 	bool paused; /* it is far ahead of other lanes, and sits this round out */
 
 	uint64_t gaps;
+	bool in_gap; /* no record has come since the last loss */
+	bool loss_reported;
 	uint64_t lost_in_stream;
 	uint64_t lost_counted;
 	struct trace_splitter splitter;

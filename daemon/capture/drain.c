@@ -35,6 +35,7 @@ struct drain {
 	sem_t done;
 	bool dismissed;
 	atomic_bool stopping;
+	uint64_t stopped_ns; /* 0 while the sources run */
 	int stop_fd;
 	struct pollfd *watched;
 };
@@ -68,7 +69,7 @@ static void *help(void *argument)
 /* Returns whether every ring was emptied. */
 static bool run_round(struct drain *d)
 {
-	uint64_t horizon_ns = clock_now_ns() - SETTLING_NS;
+	uint64_t horizon_ns = (d->stopped_ns ? d->stopped_ns : clock_now_ns()) - SETTLING_NS;
 
 	for (unsigned i = 1; i < d->worker_count; i++)
 		sem_post(&d->workers[i].go);
@@ -144,6 +145,7 @@ static void *lead(void *argument)
 		if (s->ops->stop)
 			s->ops->stop(s);
 	}
+	d->stopped_ns = clock_now_ns();
 	while (!run_round(d))
 		continue;
 	return NULL;
@@ -190,10 +192,10 @@ int drain_start(struct drain **out, const struct drain_config *config, struct er
 	return 0;
 }
 
-void drain_stop(struct drain *d)
+uint64_t drain_stop(struct drain *d)
 {
 	if (!d)
-		return;
+		return 0;
 
 	if (d->started && d->started == d->worker_count) {
 		atomic_store(&d->stopping, true);
@@ -207,8 +209,11 @@ void drain_stop(struct drain *d)
 		sem_post(&w->go);
 		pthread_join(w->thread, NULL);
 	}
+
+	uint64_t stopped_ns = d->stopped_ns;
 	file_close(&d->stop_fd);
 	free(d->watched);
 	free(d->workers);
 	free(d);
+	return stopped_ns;
 }

@@ -24,5 +24,8 @@ struct drain;
 /* Starts one thread, or several on a machine with many CPUs. */
 int drain_start(struct drain **out, const struct drain_config *config, struct error *err);
 
-/* Stops the sources, drains what they still hold, and ends the threads. Accepts NULL. */
-void drain_stop(struct drain *d);
+/*
+ * Stops the sources, drains what they still hold, and ends the threads. Returns the time at which
+ * the sources stopped, which no horizon has passed. Accepts NULL.
+ */
+uint64_t drain_stop(struct drain *d);

@@ -9,6 +9,7 @@
 #include "daemon/capture/encoder.h"
 #include "daemon/capture/losses.h"
 #include "daemon/capture/pressure.h"
+#include "daemon/machine/namespaces.h"
 #include "daemon/perf/summary.h"
 #include "daemon/tracing/probes.h"
 #include "daemon/tracing/symbols.h"
@@ -44,17 +45,27 @@ struct recorder {
 
 static uint64_t kernel_symbol(void *context, const char *name)
 {
-	char found[SYMBOL_NAME_BYTES];
-	uint64_t address = 0;
+	struct symbol symbol;
 	(void)context;
-	return symbols_find_in_kernel(name, found, &address, NULL) == 0 ? address : 0;
+	return symbols_find_in_kernel(name, &symbol, NULL) == 0 ? symbol.value : 0;
 }
 
 /* Binary pages are the cheapest; perf can follow one application, and needs fewer rights. */
 static int choose_collector(struct recorder *r, struct error *err)
 {
 	enum collector_choice choice = r->env.settings->collector;
+	if (in_shifted_time_namespace())
+		return error_set(err, ENOTSUP,
+				 "this time namespace shifts the clock away from the kernel's own, "
+				 "which stamps the events; run gatord outside it");
+
 	r->has_ftrace = tracing_can_use_ftrace(r->env.tracing, err);
+	if (r->has_ftrace && !r->env.scope->system_wide && !in_initial_pid_namespace()) {
+		error_format(err, 0,
+			     "ftrace cannot follow a process from inside a pid namespace; use "
+			     "--collector perf");
+		r->has_ftrace = false;
+	}
 	r->through_perf =
 		choice == COLLECTOR_PERF ||
 		(choice == COLLECTOR_AUTO && !(r->has_ftrace && r->env.scope->system_wide));
@@ -95,7 +106,8 @@ static int add_counter(struct recorder *r, const struct counter *counter, struct
 	/* Without ftrace the kernel gives no text, so perf's records are printed instead. */
 	struct engine_route route = { .prefer_text = !settings->efficient_ftrace,
 				      .render_text = !r->has_ftrace };
-	int rc = counter->function ? probes_add(&r->probes, counter, &route, err) : 0;
+	int rc =
+		counter->function ? probes_add(&r->probes, counter, r->env.engine, &route, err) : 0;
 	if (rc == 0)
 		rc = engine_add(r->env.engine, counter, &route, NULL, err);
 	if (rc < 0)
@@ -255,11 +267,13 @@ static void end_round(void *argument, uint64_t horizon_ns)
 	uint64_t width_ns =
 		pressure_width_ns(outbox_pressure(r->env.outbox), resolution_ns, r->width_ns);
 	outbox_flush(r->env.outbox);
-	if (width_ns != r->width_ns) {
-		r->width_ns = width_ns;
+
+	/* Bins of the old width are still to be emitted, by the next flush. */
+	uint64_t widest_ns = width_ns > r->width_ns ? width_ns : r->width_ns;
+	encoder_set_bin(r->encoder, widest_ns ? widest_ns : resolution_ns);
+	if (width_ns != r->width_ns)
 		engine_coarsen(r->env.engine, width_ns);
-		encoder_set_bin(r->encoder, width_ns ? width_ns : resolution_ns);
-	}
+	r->width_ns = width_ns;
 }
 
 static uint64_t round_interval_ns(const struct settings *settings)
@@ -312,7 +326,7 @@ void recorder_stop(struct recorder *r)
 {
 	if (!r->drain)
 		return;
-	drain_stop(r->drain);
+	uint64_t end_ns = drain_stop(r->drain);
 	r->drain = NULL;
 
 	for (size_t i = 0; i < r->sources.count; i++) {
@@ -320,7 +334,6 @@ void recorder_stop(struct recorder *r)
 		if (source->ops->finish)
 			source->ops->finish(source);
 	}
-	uint64_t end_ns = clock_now_ns();
 	probes_report_missed(&r->probes, r->env.engine, r->env.origin_ns, end_ns);
 	if (r->encoder && encoder_failed(r->encoder))
 		engine_notice(r->env.engine,

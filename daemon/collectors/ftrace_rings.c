@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/machine/namespaces.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/file.h"
@@ -69,10 +70,12 @@ static void set_plain_text(struct instance *instance, enum rings_form form)
 	instance_set_option(instance, "irq-info", form == RINGS_MERGED_TEXT);
 }
 
+/* Inside a pid namespace only markers and forwarded records come this way, and cannot be narrowed.
+ */
 static int follow_scope(struct ftrace_rings *r, struct error *err)
 {
 	const struct scope *scope = r->env->scope;
-	if (scope->system_wide)
+	if (scope->system_wide || !in_initial_pid_namespace())
 		return 0;
 
 	struct buffer tids = { 0 };
@@ -161,8 +164,23 @@ void ftrace_rings_close(struct ftrace_rings *r)
 	instance_remove(r->instance);
 }
 
+/* A held command makes a few system calls of ours before it becomes the application. */
+static bool start_at_exec(struct ftrace_rings *r)
+{
+	const struct scope *scope = r->env->scope;
+	char trigger[64];
+
+	return !scope->system_wide && in_initial_pid_namespace() && scope->on_exec &&
+	       scope->tid_count == 1 &&
+	       text_format(trigger, sizeof(trigger), "traceon:1 if pid == %d", scope->tids[0]) &&
+	       instance_write(r->instance, "events/sched/sched_process_exec/trigger", trigger,
+			      NULL) == 0;
+}
+
 int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err)
 {
+	if (on && start_at_exec(r))
+		return 0;
 	return instance_write(r->instance, "tracing_on", on ? "1" : "0", err);
 }
 

@@ -61,7 +61,8 @@ static void add_group(struct group_list *list, const char *group)
 static void on_group(void *argument, const char *group)
 {
 	struct group_list *list = argument;
-	if (list->aliases.count < list->counter->max_groups && !text_equal(group, OTHER_GROUP))
+	unsigned limit = list->counter->max_groups;
+	if ((!limit || list->aliases.count < limit) && !text_equal(group, OTHER_GROUP))
 		add_group(list, group);
 }
 

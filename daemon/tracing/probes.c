@@ -22,7 +22,7 @@ struct probe {
 
 /* What a probe is put on. */
 struct place {
-	char text[SYMBOL_NAME_BYTES];
+	struct symbol symbol;
 	int fd; /* of a program or library; else -1 */
 };
 
@@ -73,12 +73,7 @@ static int find_in_binary(const char *function, struct place *place, struct erro
 	if (place->fd < 0)
 		return place->fd;
 
-	/* Named by descriptor, so that spaces or other syntax in its path stay out of the way. */
-	uint64_t offset = 0;
-	rc = symbols_find_in_file(place->fd, path, symbol, &offset, err);
-	text_format(place->text, sizeof(place->text), "/proc/self/fd/%d:0x%" PRIx64, place->fd,
-		    offset);
-	return rc;
+	return symbols_find_in_file(place->fd, path, symbol, &place->symbol, err);
 }
 
 static int find_place(const struct counter *counter, struct place *place, struct error *err)
@@ -86,9 +81,8 @@ static int find_place(const struct counter *counter, struct place *place, struct
 	if (counter_probes_user_code(counter))
 		return find_in_binary(counter->function, place, err);
 
-	uint64_t address;
 	int rc = check_symbol(counter->function, err);
-	return rc < 0 ? rc : symbols_find_in_kernel(counter->function, place->text, &address, err);
+	return rc < 0 ? rc : symbols_find_in_kernel(counter->function, &place->symbol, err);
 }
 
 static int check_kernel(const struct tracing *tracing, const struct counter *counter,
@@ -134,8 +128,14 @@ static int define(struct probes *p, const struct counter *counter, const char *k
 	text_format(probe->tracepoint, sizeof(probe->tracepoint), PROBE_GROUP_PREFIX "%d/%s_%d_%zu",
 		    getpid(), kind[0] == 'p' ? "call" : "return", getpid(), p->made.count);
 
+	/* A file is named by descriptor, so that no space or other syntax in its path matters. */
+	char in_file[64];
+	text_format(in_file, sizeof(in_file), "/proc/self/fd/%d:0x%" PRIx64, place->fd,
+		    place->symbol.value);
+
 	char line[512];
-	text_format(line, sizeof(line), "%s:%s %s%s", kind, probe->tracepoint, place->text,
+	text_format(line, sizeof(line), "%s:%s %s%s", kind, probe->tracepoint,
+		    place->fd >= 0 ? in_file : place->symbol.name,
 		    counter->measure == MEASURE_TIME ? " " PROBE_STACK_FIELD "=$stack" : "");
 	int rc = mount_append(tracing_dir(p->tracing, NULL), control_file(counter), line);
 	if (rc == 0) {
@@ -153,26 +153,38 @@ static int define(struct probes *p, const struct counter *counter, const char *k
 	return mount_explain(rc, err);
 }
 
-/* Reading kallsyms is slow, so a kernel function is first tried under the name given. */
-static int define_entry(struct probes *p, const struct counter *counter, struct place *place,
-			const char **tracepoint, struct error *err)
+/* A function may call its own copy, so probing both could count a call twice. */
+static void remark_on_copies(const struct counter *counter, const struct symbol *symbol,
+			     struct engine *engine)
 {
-	if (!counter_probes_user_code(counter) && check_symbol(counter->function, NULL) == 0) {
-		text_format(place->text, sizeof(place->text), "%s", counter->function);
-		if (define(p, counter, "p", place, tracepoint, NULL) == 0)
-			return 0;
-	}
-	int rc = find_place(counter, place, err);
-	return rc < 0 ? rc : define(p, counter, "p", place, tracepoint, err);
+	struct error remark;
+	if (symbol->copy[0])
+		error_format(&remark, 0,
+			     "the compiler made a copy of %s, %s; calls that go straight to it are "
+			     "not counted",
+			     counter->function, symbol->copy);
+	else if (strstr(symbol->name, ".part"))
+		error_format(&remark, 0,
+			     "only a part of %s was not inlined, %s; calls that do not reach it "
+			     "are not counted",
+			     counter->function, symbol->name);
+	else
+		return;
+	engine_notice(engine, &(struct notice){
+				      .kind = NOTICE_REMARK, .cpu = NO_CPU, .text = remark.text });
 }
 
-int probes_add(struct probes *p, const struct counter *counter, struct engine_route *route,
-	       struct error *err)
+int probes_add(struct probes *p, const struct counter *counter, struct engine *engine,
+	       struct engine_route *route, struct error *err)
 {
 	struct place place = { .fd = -1 };
 	int rc = check_kernel(p->tracing, counter, err);
 	if (rc == 0)
-		rc = define_entry(p, counter, &place, &route->entry, err);
+		rc = find_place(counter, &place, err);
+	if (rc == 0) {
+		remark_on_copies(counter, &place.symbol, engine);
+		rc = define(p, counter, "p", &place, &route->entry, err);
+	}
 	if (rc == 0 && counter->measure == MEASURE_TIME)
 		rc = define(p, counter, place.fd >= 0 ? "r" : "r" KERNEL_RETURN_SLOTS, &place,
 			    &route->exit, err);

@@ -17,8 +17,8 @@ struct probes {
 int probes_check(const struct tracing *tracing, const struct counter *counter, struct error *err);
 
 /* Makes the counter's probes, and names their tracepoints in route until probes_remove(). */
-int probes_add(struct probes *p, const struct counter *counter, struct engine_route *route,
-	       struct error *err);
+int probes_add(struct probes *p, const struct counter *counter, struct engine *engine,
+	       struct engine_route *route, struct error *err);
 
 /* Tells the engine of the calls and returns that the kernel says it missed. */
 void probes_report_missed(const struct probes *p, struct engine *engine, uint64_t from_ns,

@@ -11,70 +11,77 @@
 
 struct search {
 	const char *name;
-	size_t length;
+	struct symbol *best;
 	bool exact;
-	char found[SYMBOL_NAME_BYTES];
-	char rival[SYMBOL_NAME_BYTES]; /* a second suffixed copy */
-	uint64_t value;
+	bool ambiguous; /* another candidate is as good as the best */
 };
 
 /* Returns whether the candidate became the best match. */
 static bool offer(struct search *s, const char *candidate, uint64_t value)
 {
-	if (s->exact || strncmp(candidate, s->name, s->length) != 0)
+	if (!text_starts_with(candidate, s->name))
 		return false;
 
 	/* A .cold piece is jumped to, never called. "@@" marks a library's default version. */
-	const char *suffix = candidate + s->length;
-	s->exact = !*suffix || text_starts_with(suffix, "@@");
-	if (!s->exact && (*suffix != '.' || strstr(suffix, ".cold")))
+	const char *suffix = candidate + strlen(s->name);
+	bool exact = !*suffix || text_starts_with(suffix, "@@");
+	struct symbol *best = s->best;
+	if ((!exact && (*suffix != '.' || strstr(suffix, ".cold"))) ||
+	    (value && value == best->value && exact <= s->exact))
 		return false;
-	if (!s->exact && s->found[0]) {
-		if (strcmp(candidate, s->found) != 0)
-			text_format(s->rival, sizeof(s->rival), "%s", candidate);
+
+	if (best->name[0] && exact <= s->exact) {
+		s->ambiguous = s->ambiguous || exact == s->exact;
+		text_format(best->copy, sizeof(best->copy), "%s", candidate);
 		return false;
 	}
-	text_format(s->found, sizeof(s->found), "%s", candidate);
-	s->value = value;
+	if (value != best->value || !value)
+		memcpy(best->copy, best->name, sizeof(best->copy));
+	text_format(best->name, sizeof(best->name), "%s", candidate);
+	best->value = value;
+	s->exact = exact;
+	s->ambiguous = false;
 	return true;
 }
 
 static int verdict(const struct search *s, const char *where, struct error *err)
 {
-	if (!s->found[0])
+	if (!s->best->name[0])
 		return error_set(
 			err, ENOENT,
 			"%s has no function %s; check the spelling, or it may have been inlined",
 			where, s->name);
-	if (!s->exact && s->rival[0])
+	if (s->ambiguous && s->exact)
+		return error_set(
+			err, EINVAL,
+			"%s has several functions named %s; probe a caller whose name is unique",
+			where, s->name);
+	if (s->ambiguous)
 		return error_set(err, EINVAL,
 				 "%s has several copies of %s; name one, such as %s or %s", where,
-				 s->name, s->found, s->rival);
+				 s->name, s->best->name, s->best->copy);
 	return 0;
 }
 
-int symbols_find_in_kernel(const char *name, char found[SYMBOL_NAME_BYTES], uint64_t *address,
-			   struct error *err)
+int symbols_find_in_kernel(const char *name, struct symbol *out, struct error *err)
 {
 	FILE *kallsyms = fopen("/proc/kallsyms", "re");
 	if (!kallsyms)
 		return error_errno(err, errno, "cannot read /proc/kallsyms");
 
 	/* A line reads: ffffffff81000000 T name<TAB>[module] */
-	struct search search = { .name = name, .length = strlen(name) };
+	struct search search = { .name = name, .best = out };
 	char line[1024];
-	while (!search.exact && fgets(line, sizeof(line), kallsyms)) {
+	*out = (struct symbol){ 0 };
+	while (fgets(line, sizeof(line), kallsyms)) {
 		char *type = strchr(line, ' ');
 		if (!type || !type[1] || !strchr("tTwW", type[1]) || type[2] != ' ' ||
-		    type[3] != name[0])
+		    !text_starts_with(type + 3, name))
 			continue;
 		type[3 + strcspn(type + 3, "\t\n")] = '\0';
 		offer(&search, type + 3, strtoull(line, NULL, 16));
 	}
 	fclose(kallsyms);
-
-	memcpy(found, search.found, SYMBOL_NAME_BYTES);
-	*address = search.value;
 	return verdict(&search, "the kernel", err);
 }
 
@@ -170,7 +177,7 @@ static void search_table(const struct image *image, uint64_t index, const Elf64_
 	    names.sh_size > image->size - names.sh_offset)
 		return;
 
-	for (uint64_t i = 0; !search->exact && read_symbol(image, table, i, &symbol); i++) {
+	for (uint64_t i = 0; read_symbol(image, table, i, &symbol); i++) {
 		unsigned type = ELF64_ST_TYPE(symbol.st_info);
 		Elf64_Shdr code;
 		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
@@ -188,7 +195,7 @@ static void search_table(const struct image *image, uint64_t index, const Elf64_
 	}
 }
 
-int symbols_find_in_file(int fd, const char *path, const char *name, uint64_t *offset,
+int symbols_find_in_file(int fd, const char *path, const char *name, struct symbol *out,
 			 struct error *err)
 {
 	struct stat status;
@@ -199,7 +206,8 @@ int symbols_find_in_file(int fd, const char *path, const char *name, uint64_t *o
 		return error_set(err, EINVAL, "%s is not a program or library", path);
 
 	struct image image = { .bytes = bytes, .size = (size_t)status.st_size };
-	struct search search = { .name = name, .length = strlen(name) };
+	struct search search = { .name = name, .best = out };
+	*out = (struct symbol){ 0 };
 	bool is_elf = read_header(&image);
 	bool indirect = false;
 	Elf64_Shdr table;
@@ -216,6 +224,5 @@ int symbols_find_in_file(int fd, const char *path, const char *name, uint64_t *o
 			"%s in %s only chooses an implementation when a program loads; name "
 			"that implementation",
 			name, path);
-	*offset = search.value;
 	return verdict(&search, path, err);
 }

@@ -7,13 +7,18 @@
 
 #define SYMBOL_NAME_BYTES 256
 
-/*
- * Both accept a name without the suffix that the compiler gave it, as in "name.isra.0", unless
- * several such copies exist. -ENOENT if there is no such function.
- */
-int symbols_find_in_kernel(const char *name, char found[SYMBOL_NAME_BYTES], uint64_t *address,
-			   struct error *err);
+struct symbol {
+	uint64_t value; /* a kernel address, 0 if those are hidden; or an offset in the file */
+	char name[SYMBOL_NAME_BYTES];
+	char copy[SYMBOL_NAME_BYTES]; /* a copy that the compiler made beside it, or "" */
+};
 
-/* Gives the function's offset in the ELF file. path is for messages. */
-int symbols_find_in_file(int fd, const char *path, const char *name, uint64_t *offset,
+/*
+ * Both accept a name without the suffix that the compiler gave it, as in "name.isra.0". -ENOENT if
+ * there is no such function, and -EINVAL if the name fits several equally well.
+ */
+int symbols_find_in_kernel(const char *name, struct symbol *out, struct error *err);
+
+/* fd is an ELF file; path is for messages. */
+int symbols_find_in_file(int fd, const char *path, const char *name, struct symbol *out,
 			 struct error *err);

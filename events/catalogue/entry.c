@@ -161,7 +161,7 @@ static void read_numbers(struct reader *r)
 	const char *groups = xml_get(r->tidied, "max_groups");
 	uint64_t count = 0;
 	bool valid = groups && text_to_u64(groups, &count) && count && count <= COUNTER_MAX_GROUPS;
-	c->max_groups = valid ? (unsigned)count : COUNTER_DEFAULT_GROUPS;
+	c->max_groups = valid ? (unsigned)count : 0;
 	if (groups && !valid) {
 		error_format(&err, 0, "max_groups=\"%s\" must be from 1 to %d", groups,
 			     COUNTER_MAX_GROUPS);

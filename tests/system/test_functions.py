@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness import need_tool
 from harness.analyses import analysing
 from harness.programs import Totals
 
@@ -99,3 +100,13 @@ def test_bad_names_are_explained(gavial, program):
     assert "/no/such:main is not available" in refusal("/no/such:main")
     assert "not a function's name" in refusal(f"{program.path}:main x=@0")
     assert "name a kernel function" in gavial.run("functions", status=2).stderr
+
+
+def test_a_name_that_two_functions_share_is_refused(gavial, local, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(
+            f"static void helper(void) {{}}\nvoid {name}(void) {{ helper(); }}\n")
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
+    local.run(need_tool("cc"), "-o", "two", "a.c", "b.c", "main.c", cwd=tmp_path)
+    process = gavial.run("functions", f"{tmp_path}/two:helper", "--", "true", status=1)
+    assert "several functions named helper" in process.stderr

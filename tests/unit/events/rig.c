@@ -31,6 +31,8 @@ static const struct {
 	{ "test/begin", ANY, PLAIN },
 	{ "test/end", ANY, PLAIN },
 	{ "test/odd", ANY, FIELD("int small", 8, 4, 1) "\nprint fmt: \"%d\", ({ what ? })(\n" },
+	{ "test/hex", ANY,
+	  SMALL NAME PRINT("\"%s\", __print_hex(__get_dynamic_array(name), REC->small)") },
 	{ "probe/call", ANY, FIELD("u64 sp", 16, 8, 0) NO_PRINT },
 	{ "probe/return", ANY, FIELD("u64 sp", 16, 8, 0) NO_PRINT },
 	{ "irq/softirq_entry", ANY, SOFTIRQ },

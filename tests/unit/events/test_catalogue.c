@@ -73,7 +73,7 @@ static void builtin_entries_are_read_in_full(void **state)
 	const struct counter *k = catalogue_find(*state, "FTRACE_softirq_DELAY");
 	assert_true(k->builtin && k->per_cpu && k->source == COUNTER_TRACE);
 	assert_true(k->class == COUNTER_INCIDENT && k->span_repeat == REPEAT_FIRST);
-	assert_true(k->measure == MEASURE_TIME && k->max_groups == COUNTER_DEFAULT_GROUPS);
+	assert_true(k->measure == MEASURE_TIME && k->max_groups == 0);
 	assert_string_equal(k->span_end, "irq/softirq_entry");
 	assert_string_equal(k->units, "ns");
 	assert_true(catalogue_find(*state, "ftrace_ipi_latency")->meter == METER_IPI);

@@ -259,6 +259,43 @@ static void a_regex_can_match_text_rendered_from_a_record(void **state)
 	rig_close(&r);
 }
 
+static void a_record_with_an_impossible_length_is_not_rendered(void **state)
+{
+	struct counter hex = { .id = "hex", .enable = "test/hex", .regex = "^hex:" };
+	struct engine_route route = { .render_text = true };
+	struct rig r;
+	(void)state;
+	rig_open(&r, 1, MS, false);
+	assert_int_equal(engine_add(r.engine, &hex, &route, NULL, NULL), 0);
+	rig_start(&r);
+	rig_fire(&r, 0, "test/hex", 0, 2, (struct rig_record){ .small = INT32_MAX });
+	rig_finish(&r, MS);
+	assert_int_equal(rig_total(&r, "hex", "", "").value, 0);
+	assert_int_equal(rig_noticed(&r, NOTICE_BAD_RECORDS), 1);
+	rig_close(&r);
+}
+
+static void many_threads_in_one_bin_keep_their_values_or_it_is_said(void **state)
+{
+	struct counter per_thread = sum;
+	(void)state;
+	per_thread.per_thread = true;
+	for (int held = 0; held <= 1; held++) {
+		struct rig r;
+		start_with(&r, &per_thread, NS_PER_S);
+		engine_coarsen(r.engine, held ? ENGINE_HOLD_NS : 0);
+		for (int32_t tid = 1; tid <= 20000; tid++)
+			fire(&r, 0, 1, tid, 1);
+		engine_coarsen(r.engine, 0);
+		rig_finish(&r, MS);
+
+		assert_int_equal(rig_total(&r, "sum", "", "").value, 20000);
+		assert_int_equal(r.outputs.count == 20000, !held);
+		assert_int_equal(r.notices.count, held);
+		rig_close(&r);
+	}
+}
+
 static void faults_name_the_cause_and_the_cure(void **state)
 {
 	static const struct {
@@ -368,6 +405,8 @@ int main(void)
 		cmocka_unit_test(the_kernels_count_of_losses_is_not_added_to_the_streams),
 		cmocka_unit_test(a_regex_sees_only_its_own_event),
 		cmocka_unit_test(a_regex_can_match_text_rendered_from_a_record),
+		cmocka_unit_test(a_record_with_an_impossible_length_is_not_rendered),
+		cmocka_unit_test(many_threads_in_one_bin_keep_their_values_or_it_is_said),
 		cmocka_unit_test(faults_name_the_cause_and_the_cure),
 		cmocka_unit_test(an_unreadable_print_format_does_not_cost_the_fields),
 		cmocka_unit_test(totals_survive_any_mix_of_lateness_flushes_and_coarsening),

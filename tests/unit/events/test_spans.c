@@ -191,6 +191,22 @@ static void a_receipt_takes_every_waiting_ipi(void **state)
 	rig_close(&r);
 }
 
+static void ipis_sent_during_a_gap_are_not_paired_after_it(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_with(&r, &ipi, true);
+	lane_lost(engine_lane(r.engine, 0, 1), 4);
+	fire(&r, "ipi/ipi_raise", 0, 10, .big = ARM_CALL, .text = "\x02");
+	fire(&r, "ipi/ipi_entry", 1, 9000, .big = ARM_CALL);
+	rig_finish(&r, 10000);
+
+	expect(&r, CALL, 0, 0);
+	assert_int_equal(part(&r, CALL, PART_DROPPED), 1);
+	assert_int_equal(r.notices.items[0].to_ns, 9000);
+	rig_close(&r);
+}
+
 static void x86_ipis_are_told_apart_by_their_callback(void **state)
 {
 	struct rig r;
@@ -273,6 +289,7 @@ int main(void)
 		cmocka_unit_test(net_time_leaves_out_handlers_and_vectors),
 		cmocka_unit_test(a_return_finds_its_own_call_when_inner_ones_were_missed),
 		cmocka_unit_test(a_receipt_takes_every_waiting_ipi),
+		cmocka_unit_test(ipis_sent_during_a_gap_are_not_paired_after_it),
 		cmocka_unit_test(x86_ipis_are_told_apart_by_their_callback),
 		cmocka_unit_test(a_wake_up_is_seen_before_or_after_the_end_of_idle),
 		cmocka_unit_test(every_beginning_and_end_is_accounted_for),
