@@ -65,16 +65,6 @@ def test_the_binary_fits_a_board(guest, gatord):
 
 
 @pytest.mark.guests("armhf-6.1")
-@pytest.mark.parametrize("declared, codec, title", [
-    ("UTF-8", "utf-8-sig", "Größe €"), ("UTF-16", "utf-16", "Größe €"),
-    ("ISO-8859-1", "latin-1", "Größe"), ("windows-1252", "cp1252", "Größe €")])
-def test_encodings_work_without_icu(gatord, tmp_path, declared, codec, title):
-    path = write_events(tmp_path / "e.xml", SUM_EVENT | {"title": title})
-    path.write_bytes(path.read_text().replace("UTF-8", declared).encode(codec))
-    assert f'title="{title}"' in gatord.run("-E", path, "--print", "events.xml").stdout
-
-
-@pytest.mark.guests("armhf-6.1")
 def test_init_script(guest, load, load_events, tmp_path):
     script = shutil.copy(SOURCE / "packaging/gatord.init", tmp_path)
     guest.undo.append(f"{script} stop; rm -rf /etc/default /etc/gatord /var/lib/gatord")

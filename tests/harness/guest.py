@@ -27,6 +27,8 @@ EMULATORS = {
     "arm64": ("ttyAMA0", "qemu-system-aarch64 -M virt -cpu cortex-a53"),
     "amd64": ("ttyS0", "qemu-system-x86_64 -M q35 -cpu qemu64"),
 }
+# Page-table isolation empties the emulator's TLB at each system call.
+PARAMETERS = "quiet panic=-1 oops=panic no_timer_check cryptomgr.notests mitigations=off kpti=0"
 CPUS = 4
 AGENT_PORT, DEFAULT_PORT, SPARE_PORTS = 2323, 8080, range(9000, 9008)
 PREPARE_TIMEOUT_S, BOOT_TIMEOUT_S = 1500, 300
@@ -77,8 +79,7 @@ class VirtualMachine:
                 "-m", str(self.memory_mb), "-nodefaults",
                 "-display", "none", "-serial", "stdio", "-no-reboot",
                 "-kernel", self.images / "vmlinuz", "-initrd", self.images / "initrd",
-                "-append", f"console={console} quiet panic=-1 oops=panic no_timer_check "
-                f"cryptomgr.notests mitigations=off share={self.share} {self.parameters}",
+                "-append", f"console={console} {PARAMETERS} share={self.share} {self.parameters}",
                 "-virtfs", f"local,path={self.share},mount_tag=share,security_model=none",
                 "-device", "virtio-net-pci,netdev=net,romfile=",
                 "-netdev", f"user,id=net,restrict=on,ipv6=off{forwards}"]
