@@ -1,11 +1,8 @@
 #include "host/views/export/sieve.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "support/map.h"
-#include "support/text.h"
 
 /* Past this many open bins all are written, and a bin may then come out in two rows. */
 #define LIMIT_HELD_ROWS 400000
@@ -28,96 +25,6 @@ struct sieve {
 	bool out_of_memory;
 };
 
-int choice_add(struct choice *c, const char *list, struct error *err)
-{
-	for (const char *next = list; *next; next += *next == ',') {
-		size_t length = strcspn(next, ",");
-		char *pattern = strndup(next, length);
-		next += length;
-		if (!pattern || !array_push(&c->patterns, pattern)) {
-			free(pattern);
-			return error_no_memory(err);
-		}
-	}
-	return c->patterns.count ? 0 : error_set(err, EINVAL, "the list of counters is empty");
-}
-
-void choice_free(struct choice *c)
-{
-	for (size_t i = 0; i < c->patterns.count; i++)
-		free(c->patterns.items[i]);
-	free(c->patterns.items);
-}
-
-bool series_is_polled_delta(const struct stream_series *series)
-{
-	return series->series.kind == SERIES_AMOUNT && series->counter->class == COUNTER_DELTA &&
-	       series->counter->source != COUNTER_TRACE;
-}
-
-bool series_is_scaled(const struct stream_series *series)
-{
-	return series->series.kind != SERIES_TIMING && !series->series.part[0];
-}
-
-bool series_is_per_cpu(const struct stream_series *series)
-{
-	return series->has_cpus &&
-	       (series->series.kind != SERIES_LEVEL || series->counter->per_cpu);
-}
-
-/* In a pattern, brackets hold a group as in a label; only * and ? are special. */
-static bool matches(const char *pattern, size_t length, const char *text)
-{
-	struct buffer glob = { 0 };
-	for (size_t i = 0; i < length; i++) {
-		if (strchr("[]\\", pattern[i]))
-			buffer_add_byte(&glob, '\\');
-		buffer_add_byte(&glob, (uint8_t)pattern[i]);
-	}
-	bool found = fnmatch(buffer_text(&glob), text, FNM_CASEFOLD) == 0;
-	buffer_free(&glob);
-	return found;
-}
-
-static bool is_chosen(const struct choice *c, const struct stream_series *series)
-{
-	for (size_t i = 0; i < c->patterns.count; i++) {
-		const char *pattern = c->patterns.items[i];
-		if (matches(pattern, strlen(pattern), series->counter->id) ||
-		    matches(pattern, strlen(pattern), series->label))
-			return true;
-	}
-	return !c->patterns.count;
-}
-
-static int check_pattern(const struct stream *stream, const char *pattern, struct error *err)
-{
-	struct suggestion suggestion = { .word = pattern };
-	for (size_t i = 0; i < stream_counter_count(stream); i++) {
-		const char *id = stream_counter(stream, i)->id;
-		if (matches(pattern, strlen(pattern), id) ||
-		    matches(pattern, strcspn(pattern, "[."), id))
-			return 0;
-		suggestion_offer(&suggestion, id);
-	}
-	int rc = error_set(err, ENOENT, "%s has no counter \"%s\"; ", stream_info(stream)->source,
-			   pattern);
-	if (suggestion.best[0])
-		error_append(err, "did you mean %s?", suggestion.best);
-	else
-		error_append(err, "gavial report lists what it has");
-	return rc;
-}
-
-int choice_check(const struct choice *c, const struct stream *stream, struct error *err)
-{
-	int rc = 0;
-	for (size_t i = 0; rc == 0 && i < c->patterns.count; i++)
-		rc = check_pattern(stream, c->patterns.items[i], err);
-	return rc;
-}
-
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
@@ -130,28 +37,46 @@ static int compare_rows(const void *left, const void *right)
 	return (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-/* The held row with this one's identity, or NULL; *key is then free to store it under. */
-static struct row *find_held(const struct held *h, const struct row *row, uint64_t *key)
+/* The index of the held row with this one's identity, or NULL; *key is then free for it. */
+static const uint64_t *find_held(const struct held *h, const struct row *row, uint64_t *key)
 {
 	const uint64_t parts[] = { row->time_ns, (uint64_t)row->series->series.id << 32 | row->cpu,
 				   (uint32_t)row->tid };
 	for (*key = map_hash(parts, sizeof(parts));; ++*key) {
 		const uint64_t *index = map_find(&h->index, *key);
-		if (!index || *index >= h->rows.count)
-			return NULL;
-		if (!compare_rows(&h->rows.items[*index], row))
-			return &h->rows.items[*index];
+		if (!index || !compare_rows(&h->rows.items[*index], row))
+			return index;
 	}
 }
 
-/* Returns the row to merge this one into, or NULL having kept it as a new one. */
-static struct row *hold(struct sieve *s, struct held *h, const struct row *row)
+static void merge(struct row *into, const struct row *row)
+{
+	if (row->series->series.kind == SERIES_LEVEL)
+		into->value = row->value;
+	else
+		wide_add(&into->value, row->value);
+	into->count += row->count;
+	if (wide_less(row->min, into->min))
+		into->min = row->min;
+	if (wide_less(into->max, row->max))
+		into->max = row->max;
+}
+
+static void replace(struct row *into, const struct row *row)
+{
+	*into = *row;
+}
+
+/* Keeps the row, or combines it with the one that has its identity. */
+static void hold(struct sieve *s, struct held *h, const struct row *row,
+		 void (*combine)(struct row *into, const struct row *row))
 {
 	uint64_t key;
-	struct row *found = find_held(h, row, &key);
-	if (!found && (!array_push(&h->rows, *row) || !map_put(&h->index, key, h->rows.count - 1)))
+	const uint64_t *index = find_held(h, row, &key);
+	if (index)
+		combine(&h->rows.items[*index], row);
+	else if (!array_push(&h->rows, *row) || !map_put(&h->index, key, h->rows.count - 1))
 		s->out_of_memory = true;
-	return found;
 }
 
 /* Writes the bins that start before time_ns, in order. */
@@ -171,22 +96,9 @@ static void write_bins(struct sieve *s, uint64_t time_ns)
 	h->rows.count = 0;
 	for (size_t i = written; i < count; i++) {
 		struct row kept = h->rows.items[i];
-		hold(s, h, &kept);
+		hold(s, h, &kept, merge);
 	}
 	s->first_bin_ns = h->rows.count ? h->rows.items[0].time_ns : UINT64_MAX;
-}
-
-static void merge(struct row *into, const struct row *row)
-{
-	if (row->series->series.kind == SERIES_LEVEL)
-		into->value = row->value;
-	else
-		wide_add(&into->value, row->value);
-	into->count += row->count;
-	if (wide_less(row->min, into->min))
-		into->min = row->min;
-	if (wide_less(into->max, row->max))
-		into->max = row->max;
 }
 
 static void pass_on(struct sieve *s, struct row *row)
@@ -201,9 +113,7 @@ static void pass_on(struct sieve *s, struct row *row)
 	row->time_ns = row->place_ns;
 	row->from_cpu = NO_CPU;
 	row->durations = NULL;
-	struct row *bin = hold(s, &s->bins, row);
-	if (bin)
-		merge(bin, row);
+	hold(s, &s->bins, row, merge);
 	if (row->time_ns < s->first_bin_ns)
 		s->first_bin_ns = row->time_ns;
 	if (s->bins.rows.count >= LIMIT_HELD_ROWS)
@@ -214,14 +124,12 @@ static void keep_level(struct sieve *s, struct row *row)
 {
 	row->time_ns = row->place_ns = s->choice->from_ns;
 	row->tid = 0;
-	struct row *earlier = hold(s, &s->levels, row);
-	if (earlier)
-		*earlier = *row;
+	hold(s, &s->levels, row, replace);
 }
 
 static void release_level(struct sieve *s, struct row *kept)
 {
-	if (!kept || !kept->count)
+	if (!kept->count)
 		return;
 	struct row row = *kept;
 	kept->count = 0;
@@ -236,8 +144,11 @@ static void release_level_before(struct sieve *s, const struct row *row)
 	identity.tid = 0;
 
 	uint64_t key;
-	struct row *kept = find_held(&s->levels, &identity, &key);
-	if (kept && row->time_ns == identity.time_ns)
+	const uint64_t *index = find_held(&s->levels, &identity, &key);
+	if (!index)
+		return;
+	struct row *kept = &s->levels.rows.items[*index];
+	if (row->time_ns == identity.time_ns)
 		kept->count = 0;
 	release_level(s, kept);
 }
@@ -275,7 +186,7 @@ static void on_series(void *context, const struct series *announced)
 	struct sieve *s = context;
 	const struct stream_series *series = stream_series(s->stream, announced->id);
 	if (!s->out_of_memory &&
-	    !array_push(&s->series, is_chosen(s->choice, series) ? series : NULL))
+	    !array_push(&s->series, choice_includes(s->choice, series) ? series : NULL))
 		s->out_of_memory = true;
 }
 

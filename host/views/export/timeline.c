@@ -103,6 +103,11 @@ static void join_notice(struct notice *into, const struct notice *notice)
 		into->count = notice->count;
 }
 
+static bool continues(const struct notice *last, const struct notice *notice)
+{
+	return notice->from_ns <= last->to_ns + MARK_GAP_NS && !strcmp(notice->text, last->text);
+}
+
 void timeline_notice(void *context, const struct notice *notice)
 {
 	struct timeline *t = context;
@@ -112,12 +117,9 @@ void timeline_notice(void *context, const struct notice *notice)
 	/* Past the limit marks grow instead of multiplying, so no loss goes unmarked. */
 	uint64_t key = timeline_key(notice->kind, notice->cpu);
 	const uint64_t *index = map_find(&t->last_mark, key);
-	struct notice *last =
-		index && *index < t->marks.count ? &t->marks.items[*index].notice : NULL;
-	if (last &&
-	    (t->marks.count >= LIMIT_MARKS ||
-	     (notice->from_ns <= last->to_ns + MARK_GAP_NS && !strcmp(notice->text, last->text)))) {
-		join_notice(last, notice);
+	if (index &&
+	    (t->marks.count >= LIMIT_MARKS || continues(&t->marks.items[*index].notice, notice))) {
+		join_notice(&t->marks.items[*index].notice, notice);
 		return;
 	}
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/views/export/sieve.h"
+#include "host/views/series.h"
 #include "support/clock.h"
 #include "support/text.h"
 
