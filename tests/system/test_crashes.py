@@ -11,7 +11,7 @@ from capturing import STARTED, WHOLE_MACHINE, capture_process, contents, wait_un
 from harness import wait_until
 from harness.capture import Capture
 from harness.events import CALLS, COLLECTORS, SUM
-from harness.tracing import TRACEFS, descendants
+from harness.tracing import TRACEFS
 
 
 @pytest.fixture
@@ -139,8 +139,8 @@ def test_signal_during_start_up_ends_things_cleanly(record, tracing, tmp_path):
         while not blocks_sigterm(process.pid):
             assert process.returncode is None, process
         time.sleep(delay_ms / 1000)
-        children = descendants(tracing.machine, process.pid) if delay_ms > 20 else []
-        tracing.watch(*range(process.pid, process.pid + 3), *children)
+        # The capture process may not exist yet; it is likely to get one of the next numbers.
+        tracing.watch(*range(process.pid, process.pid + 3))
         assert process.stop() == 0, process
         assert not folder.exists() or Capture.read(folder).summary
         with pytest.raises(ProcessLookupError):

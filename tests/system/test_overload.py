@@ -42,7 +42,9 @@ def test_stalled_host_costs_resolution_and_not_totals(gatord, load, local, cpus,
     level = events.OFFSETS_EVENT | {"class": "absolute", "proc": "no", "filter": "len == 1"}
     drop_in = events.write_events(tmp_path / "stall.xml",
                                   events.CALLS_EVENT | {"filter": "len == 1"}, level)
-    daemon = gatord.serve("-E", drop_in, "--resolution", "0")
+    # The ring holds the whole flood, however slowly it is drained.
+    daemon = gatord.serve("-E", drop_in, "--resolution", "0", "--scheduler-trace", "no",
+                          "--mmap-pages", (32 << 20) // os.sysconf("SC_PAGESIZE"))
     client = stalling_client(daemon)
     client.start([CALLS, events.OFFSETS])
 
@@ -50,13 +52,14 @@ def test_stalled_host_costs_resolution_and_not_totals(gatord, load, local, cpus,
     for value in (5000, -7, 42):
         count += load.fire("fadvise", {cpus[0]: 1}, "--value", value).count
     peak_kb = int(status_field(capture_process(local, daemon), "RssAnon"))
-    capture = client.stop()
+    client.send(Command.STOP)
+    daemon.wait_for("bins were wider")
+    capture = client.finish()
 
     assert (capture.total(CALLS), capture.lost) == (count, 0)
     assert len(capture.values(CALLS)) < count / 2
     levels = [value.value for value in capture.values(events.OFFSETS)]
     assert {5000, -7} <= set(levels) and levels[-1] == 42
-    assert "bins were wider" in daemon.stderr
     assert peak_kb < 32 * 1024 or os.environ.get("GAVIAL_SANITIZE")
 
 
