@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/stream/format_trial.h"
 #include "protocol/summary.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -52,7 +53,10 @@ void decoder_add_format(struct decoder *d, const char *group, const char *text)
 {
 	/* One that cannot be parsed matters only to a counter that needs it, which then says so. */
 	const struct format *format;
-	(void)formats_add(d->outlet->formats, group, text, &format, NULL);
+	if (format_trial(text))
+		(void)formats_add(d->outlet->formats, group, text, &format, NULL);
+	else
+		outlet_damage(d->outlet, "tracepoint formats");
 }
 
 static uint32_t learn_key(struct decoder *d, uint32_t key)

@@ -102,6 +102,15 @@ def test_a_damaged_frame_spoils_only_itself(gavial, tmp_path):
     assert [(p["kind"], p["count"]) for p in report["verdict"]["problems"]] == [("bad_records", 2)]
 
 
+@pytest.mark.parametrize("damage", [
+    b"R/C->errno, REC->code", b"REC->errno / 0, 0", b"__print_hex(0, 99999)"])
+def test_a_print_format_that_would_crash_libtraceevent(gavial, copy, damage):
+    side, sound = copy / "gavial.dat", b"REC->errno, REC->code"
+    assert sound in side.read_bytes()
+    side.write_bytes(side.read_bytes().replace(sound, damage.ljust(len(sound))))
+    assert row(gavial.run("report", copy).stdout, "ftrace_test_sum")[0] == "1,501,500"
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_damage_gives_a_report_or_a_message(gavial, copy, seed):
     chance = random.Random(seed)
