@@ -81,15 +81,7 @@ static bool merge_notice(struct notice *into, const struct notice *notice)
 	if (into->kind != notice->kind || into->cpu != notice->cpu ||
 	    strcmp(into->text, notice->text) != 0)
 		return false;
-
-	if (notice->from_ns < into->from_ns)
-		into->from_ns = notice->from_ns;
-	if (notice->to_ns > into->to_ns)
-		into->to_ns = notice->to_ns;
-	if (notice->kind != NOTICE_COARSENED)
-		into->count += notice->count;
-	else if (notice->count > into->count)
-		into->count = notice->count;
+	notice_join(into, notice);
 	return true;
 }
 

@@ -105,6 +105,19 @@ struct notice {
 	const char *text; /* never NULL */
 };
 
+/* Makes `into` cover both notices, which are of one kind. */
+static inline void notice_join(struct notice *into, const struct notice *notice)
+{
+	if (notice->from_ns < into->from_ns)
+		into->from_ns = notice->from_ns;
+	if (notice->to_ns > into->to_ns)
+		into->to_ns = notice->to_ns;
+	if (notice->kind != NOTICE_COARSENED)
+		into->count += notice->count;
+	else if (notice->count > into->count)
+		into->count = notice->count;
+}
+
 /* Facts are named texts about a capture. Each comes before the data that needs it. */
 #define FACT_DEFINITIONS "definitions" /* events XML of the selected counters, complete */
 #define FACT_FORMAT "format"	       /* "group\n", then a format file; one per logged event */

@@ -1,10 +1,36 @@
 #include "host/views/export/output.h"
 
+#include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/file.h"
 #include "support/text.h"
+
+/* A file with no name leaves nothing behind at Ctrl-C. Not every file system has them. */
+static FILE *open_partial(struct output *o)
+{
+	char folder[sizeof(o->partial)];
+	memcpy(folder, o->partial, sizeof(folder));
+
+	int fd = open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	FILE *file = fd >= 0 ? fdopen(fd, "w") : NULL;
+	o->unnamed = file;
+	if (!file)
+		file_close(&fd);
+	return file ? file : fopen(o->partial, "wxe");
+}
+
+static int name_partial(const struct output *o, struct error *err)
+{
+	char self[32];
+	text_format(self, sizeof(self), "/proc/self/fd/%d", fileno(o->file));
+	if (linkat(AT_FDCWD, self, AT_FDCWD, o->partial, AT_SYMLINK_FOLLOW) < 0)
+		return error_errno(err, errno, "cannot write %s", o->name);
+	return 0;
+}
 
 int output_open(struct output *o, const char *path, struct error *err)
 {
@@ -21,7 +47,7 @@ int output_open(struct output *o, const char *path, struct error *err)
 	} else {
 		if (!text_format(o->partial, sizeof(o->partial), "%s.part-%d", path, (int)getpid()))
 			return error_errno(err, ENAMETOOLONG, "cannot write %s", path);
-		o->file = fopen(o->partial, "wxe");
+		o->file = open_partial(o);
 		if (o->file && exists)
 			(void)fchmod(fileno(o->file), old.st_mode & 0777);
 	}
@@ -39,6 +65,8 @@ int output_close(struct output *o, int rc, struct error *err)
 	fflush(o->file);
 	if (rc == 0)
 		rc = output_check(o, err);
+	if (rc == 0 && o->unnamed)
+		rc = name_partial(o, err);
 	if (o->file != stdout && fclose(o->file) != 0 && rc == 0)
 		rc = error_errno(err, errno, "cannot write %s", o->name);
 	if (!o->partial[0])

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "support/error.h"
@@ -10,6 +11,7 @@ struct output {
 	FILE *file;
 	const char *name;	/* for messages */
 	char partial[PATH_MAX]; /* what is being written, if that is to be renamed to `name` */
+	bool unnamed;		/* partial is not yet its name */
 };
 
 /* path is NULL or "-" for standard output, and is borrowed. */

@@ -91,18 +91,6 @@ void timeline_row(void *context, const struct row *row)
 		add_to_histogram(t, series->id, time_ns, row->durations);
 }
 
-static void join_notice(struct notice *into, const struct notice *notice)
-{
-	if (notice->from_ns < into->from_ns)
-		into->from_ns = notice->from_ns;
-	if (notice->to_ns > into->to_ns)
-		into->to_ns = notice->to_ns;
-	if (notice->kind != NOTICE_COARSENED)
-		into->count += notice->count;
-	else if (notice->count > into->count)
-		into->count = notice->count;
-}
-
 static bool continues(const struct notice *last, const struct notice *notice)
 {
 	return notice->from_ns <= last->to_ns + MARK_GAP_NS && !strcmp(notice->text, last->text);
@@ -119,7 +107,7 @@ void timeline_notice(void *context, const struct notice *notice)
 	const uint64_t *index = map_find(&t->last_mark, key);
 	if (index &&
 	    (t->marks.count >= LIMIT_MARKS || continues(&t->marks.items[*index].notice, notice))) {
-		join_notice(&t->marks.items[*index].notice, notice);
+		notice_join(&t->marks.items[*index].notice, notice);
 		return;
 	}
 
