@@ -1,4 +1,5 @@
 /* gavial: the host tool. This file only finds the command. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -97,6 +98,8 @@ static int dispatch(const struct log *log, int argc, char **argv)
 int main(int argc, char **argv)
 {
 	const struct log log = { .level = LOG_LEVEL_INFO, .style = LOG_STYLE_TOOL };
+	/* With SIGCHLD ignored, as a parent may leave it, children would end unseen. */
+	signal(SIGCHLD, SIG_DFL);
 	int status = dispatch(&log, argc - 1, argv + 1);
 	if ((fflush(stdout) == EOF || ferror(stdout)) && status != STATUS_FAILED) {
 		log_error(&log, "could not write all of the results to standard output");

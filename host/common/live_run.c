@@ -30,8 +30,6 @@ int live_catch_signals(struct live *l, struct error *err)
 		if (caught_signals[i] != SIGHUP || action.sa_handler != SIG_IGN)
 			sigaddset(&caught, caught_signals[i]);
 	}
-	/* With SIGCHLD ignored, as a parent may leave it, COMMAND would end unseen. */
-	signal(SIGCHLD, SIG_DFL);
 	l->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (l->signal_fd < 0)
 		return error_errno(err, errno, "cannot catch signals");
