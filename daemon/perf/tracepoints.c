@@ -1,16 +1,13 @@
 /* tracepoints.c: collects one of the engine's channels through perf. */
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "daemon/collectors/source.h"
+#include "daemon/machine/namespaces.h"
 #include "daemon/perf/access.h"
 #include "daemon/perf/set.h"
 
 /* Records between two releases of the ring, which are also the chances to pause. */
 #define BATCH_RECORDS 512
-
-/* The kernel's fixed inode number for the first pid namespace. */
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 /*
  * A sample is its header, [id], [pid and tid], time, period, [call chain], [raw data]. The first
@@ -200,14 +197,10 @@ static const struct source_ops ops = {
 	.close = close_source,
 };
 
-/* Elsewhere, the thread id in the raw data is not the one that /proc and task records use. */
-static bool in_initial_pid_namespace(void)
-{
-	struct stat status;
-	return stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == INITIAL_PID_NAMESPACE;
-}
-
-/* Raw data names its event and thread, so the kernel need not write them twice. */
+/*
+ * Raw data names its event and thread, so the kernel need not write them twice. Inside a pid
+ * namespace, though, that thread id is not the one that /proc and task records use.
+ */
 static void choose_layout(struct tracepoints *t)
 {
 	bool all_raw = true;
