@@ -51,7 +51,7 @@ static int read_text(const char *path, char text[TEXT_BYTES])
 int value_from_file(const char *path, const struct pattern *pattern, int64_t *value,
 		    struct error *err)
 {
-	char text[TEXT_BYTES];
+	char text[TEXT_BYTES] = "";
 	int rc = read_text(path, text);
 	if (rc < 0)
 		return error_errno(err, -rc, "cannot read %s", path);

@@ -113,12 +113,12 @@ int command_open(struct command **out, const struct target_settings *settings, b
 		close(gate[0]);
 		run_child(settings, stdio_is_taken, gate[1]);
 	}
-	int rc = pid < 0 ? error_errno(err, errno, "cannot start %s", settings->argv[0]) : 0;
+	int code = errno;
 	close(gate[1]);
-	if (rc < 0) {
+	if (pid < 0) {
 		close(gate[0]);
 		free(c);
-		return rc;
+		return error_errno(err, code, "cannot start %s", settings->argv[0]);
 	}
 	*c = (struct command){
 		.name = settings->argv[0], .log = log, .pid = pid, .gate_fd = gate[0]
