@@ -57,7 +57,7 @@ def install(guest):
     guest.sh(f"dpkg -i {guest.vm.share}/gatord_*.deb", timeout=300)
     assert guest.sh("systemctl is-enabled gatord; systemctl is-active gatord").split() == [
         "enabled", "active"]
-    assert guest.sh("systemd-analyze verify gatord.service 2>&1") == ""
+    assert guest.sh("systemd-analyze --man=no verify gatord.service 2>&1") == ""
     print(guest.sh("systemd-analyze security gatord | tail -n 1"))
     listening = re.findall(rf" (\w+):{DEFAULT_PORT:04X} \w+:0000 0A ",
                            guest.sh("cat /proc/net/tcp /proc/net/tcp6"))
@@ -75,9 +75,8 @@ def add_drop_ins(guest, tmp_path):
     guest.write(f"{DROP_INS}/10-broken.xml", "<events><category")
     with connect(guest) as client:
         assert SUM in client.available()
+        assert "10-broken.xml" in client.request("counters").findtext("setup_warnings")
     assert main_pid(guest) == pid
-    wait_until(lambda: "10-broken.xml" in guest.sh("journalctl -u gatord -p warning"),
-               "the journal to name the broken drop-in")
 
 
 def capture_with_everything_on(guest, load, efficient):
@@ -129,7 +128,7 @@ def test_life_of_the_service(guest, gavial, load, tracing, tmp_path):
     assert_sums(client.finish(), SUM, totals)
     assert guest.sh("systemctl show --value -p Result gatord") == "success\n"
     assert tracing.snapshot() == before
-    print(guest.sh("journalctl -u gatord"))
+    assert "10-broken.xml" in guest.sh("journalctl -u gatord -p warning")
 
     guest.sh(f"rm {DROP_INS}/*; dpkg --purge gatord", timeout=300)
     assert guest.sh("find /etc /var/lib /usr -name 'gatord*'") == ""
