@@ -1,0 +1,33 @@
+"""Marker counters on kernels without copy_trace_marker, which read the top-level buffer."""
+
+from harness.events import write_events
+
+TOP = "/sys/kernel/tracing"
+NUMBERS, FRAMES = "ftrace_numbers", "ftrace_frames"
+SETTINGS = f"cd {TOP}; cat tracing_on trace_clock set_event trace_options current_tracer"
+
+
+def test_markers_arrive_and_another_tracer_keeps_them_and_its_settings(gatord, guest, tmp_path):
+    events = write_events(tmp_path / "markers.xml",
+                          dict(counter=NUMBERS, regex=r"^tracing_mark_write: ([0-9]+)$"),
+                          dict(counter=FRAMES, regex=r"frame done\s$"))
+    guest.undo.append(f"echo local > {TOP}/trace_clock; echo > {TOP}/trace")
+    guest.write(f"{TOP}/trace_clock", "boot")
+    guest.set(f"{TOP}/events/task/task_rename/enable", 1)
+    guest.write(f"{TOP}/trace_marker", 1_000_000)
+    before = guest.sh(SETTINGS)
+
+    daemon = gatord.serve("-E", events)
+    client = daemon.connect()
+    client.start([NUMBERS, FRAMES])
+    for cpu, values in [(0, "$(seq 1 50)"), (2, "7 7 'frame done' 'frame done' 'frame done'")]:
+        guest.run("taskset", "-c", cpu, "sh", "-c",
+                  f'for value in {values}; do echo "$value" > {TOP}/trace_marker; done')
+        client.read_until(lambda capture: capture.per_cpu(NUMBERS).get(cpu))
+    assert guest.sh(SETTINGS) == before
+    capture = client.stop()
+
+    assert capture.per_cpu(NUMBERS) == {0: 1275, 2: 14} and capture.total(FRAMES) == 3
+    assert "stamped when they are read" in daemon.stderr and "missing" not in daemon.stderr
+    assert guest.read(f"{TOP}/trace").count("tracing_mark_write") == 56
+    assert guest.sh(SETTINGS) == before
