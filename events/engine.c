@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "events/lane.h"
+#include "support/clock.h"
 
 /* Output that the lanes may make in one round: in all, and the least for each. */
 #define ROUND_BYTES (512 * 1024)
@@ -227,6 +228,19 @@ void engine_notice(struct engine *e, const struct notice *notice)
 	copy.from_ns = relative(e, notice->from_ns);
 	copy.to_ns = relative(e, notice->to_ns);
 	ledger_add_notice(e->shared.ledger, &copy);
+}
+
+void engine_notice_now(struct engine *e, enum notice_kind kind, unsigned cpu, uint64_t count,
+		       const char *text)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct notice notice = { .kind = kind,
+				 .cpu = cpu,
+				 .from_ns = now_ns,
+				 .to_ns = now_ns,
+				 .count = count,
+				 .text = text };
+	engine_notice(e, &notice);
 }
 
 static void bin_submitted(void *argument, const struct sample *sample)

@@ -138,6 +138,10 @@ void engine_submit(struct engine *e, uint32_t series, unsigned cpu, uint64_t tim
 		   int64_t value);
 void engine_notice(struct engine *e, const struct notice *notice);
 
+/* A notice of something that has just happened. From engine_start() on. */
+void engine_notice_now(struct engine *e, enum notice_kind kind, unsigned cpu, uint64_t count,
+		       const char *text);
+
 /*
  * Emits what ended before horizon_ns, then progress. Records from before it that come later are
  * still counted.

@@ -1,5 +1,7 @@
 #include "events/page.h"
 
+#include <stdlib.h>
+
 enum {
 	TYPE_LONG_DATA = 0,
 	TYPE_PADDING = 29,
@@ -14,6 +16,26 @@ enum {
 
 /* An absolute stamp holds the low 59 bits of the time. */
 #define STAMP_MASK ((UINT64_C(1) << 59) - 1)
+
+#define SMALLEST_PAGE_BYTES 4096
+#define LARGEST_PAGE_BYTES (1U << 20)
+
+/* In "field: local_t commit; offset:8; size:8;", the number after a label. */
+static unsigned long header_number(const char *header_page, const char *field, const char *label)
+{
+	const char *at = strstr(header_page, field);
+	at = at ? strstr(at, label) : NULL;
+	return at ? strtoul(at + strlen(label), NULL, 10) : 0;
+}
+
+bool page_read_layout(const char *header_page, struct page_layout *out)
+{
+	out->long_bytes = (unsigned)header_number(header_page, " commit;", "size:");
+	out->page_bytes = header_number(header_page, " data;", "offset:") +
+			  header_number(header_page, " data;", "size:");
+	return (out->long_bytes == 4 || out->long_bytes == 8) &&
+	       out->page_bytes >= SMALLEST_PAGE_BYTES && out->page_bytes <= LARGEST_PAGE_BYTES;
+}
 
 void page_open(struct page_walk *walk, const uint8_t *page, size_t size, unsigned long_bytes)
 {

@@ -18,6 +18,14 @@
 #define PAGE_DELTA_BITS 27
 #define PAGE_TYPE_LONGEST_DATA 28
 
+struct page_layout {
+	unsigned long_bytes; /* the size of the kernel's long */
+	size_t page_bytes;
+};
+
+/* Reads the text of events/header_page. False if it is not understood. */
+bool page_read_layout(const char *header_page, struct page_layout *out);
+
 struct page_walk {
 	const uint8_t *next;
 	const uint8_t *end;
@@ -27,7 +35,6 @@ struct page_walk {
 	uint64_t lost_count; /* how many, or 0 if the page had no room to say */
 };
 
-/* long_bytes is the size of the kernel's long. */
 void page_open(struct page_walk *walk, const uint8_t *page, size_t size, unsigned long_bytes);
 
 /* Steps over an entry that is not plain data. Returns a long record's length, or 0. */

@@ -1,17 +1,17 @@
 #include "daemon/capture/drain.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "daemon/capture/latch.h"
+#include "daemon/capture/worker.h"
 #include "support/clock.h"
 #include "support/file.h"
 
 #define CPUS_PER_THREAD 8
+#define THREAD_NAME "gatord-drain"
 
 /* A record is stamped a moment before it can be read, and its writer may be interrupted. */
 #define SETTLING_NS (2 * NS_PER_MS)
@@ -19,49 +19,48 @@
 /* Before Linux 6.1 a trace ring polls readable with a single record in it. */
 #define LEAST_PAUSE_MS 2
 
-struct worker {
+/* The CPUs of one thread. */
+struct share {
 	struct drain *drain;
 	unsigned first_cpu;
 	uint64_t fed_ns;
-	pthread_t thread;
+	struct worker thread;
 	sem_t go;
 };
 
 struct drain {
 	struct drain_config config;
-	struct worker *workers; /* the first leads the rounds */
-	unsigned worker_count;
-	unsigned started;
+	unsigned share_count;
 	sem_t done;
 	bool dismissed;
-	atomic_bool stopping;
 	uint64_t stopped_ns; /* 0 while the sources run */
 	int stop_fd;
 	struct pollfd *watched;
+	struct share shares[]; /* the first one's thread leads the rounds */
 };
 
-static void drain_share(struct worker *w)
+static void drain_share(struct share *share)
 {
-	const struct drain_config *config = &w->drain->config;
+	const struct drain_config *config = &share->drain->config;
 
-	w->fed_ns = SOURCE_EMPTY;
-	for (unsigned cpu = w->first_cpu;
-	     cpu < config->cpu_count && cpu < w->first_cpu + CPUS_PER_THREAD; cpu++) {
+	share->fed_ns = SOURCE_EMPTY;
+	for (unsigned cpu = share->first_cpu;
+	     cpu < config->cpu_count && cpu < share->first_cpu + CPUS_PER_THREAD; cpu++) {
 		for (size_t i = 0; i < config->source_count; i++) {
 			struct source *s = config->sources[i];
 			uint64_t fed_ns = s->ops->drain ? s->ops->drain(s, cpu) : SOURCE_EMPTY;
-			if (fed_ns < w->fed_ns)
-				w->fed_ns = fed_ns;
+			if (fed_ns < share->fed_ns)
+				share->fed_ns = fed_ns;
 		}
 	}
 }
 
 static void *help(void *argument)
 {
-	struct worker *w = argument;
-	while (TEMP_FAILURE_RETRY(sem_wait(&w->go)) == 0 && !w->drain->dismissed) {
-		drain_share(w);
-		sem_post(&w->drain->done);
+	struct share *share = argument;
+	while (TEMP_FAILURE_RETRY(sem_wait(&share->go)) == 0 && !share->drain->dismissed) {
+		drain_share(share);
+		sem_post(&share->drain->done);
 	}
 	return NULL;
 }
@@ -71,15 +70,15 @@ static bool run_round(struct drain *d)
 {
 	uint64_t horizon_ns = (d->stopped_ns ? d->stopped_ns : clock_now_ns()) - SETTLING_NS;
 
-	for (unsigned i = 1; i < d->worker_count; i++)
-		sem_post(&d->workers[i].go);
-	drain_share(&d->workers[0]);
-	for (unsigned i = 1; i < d->worker_count; i++)
+	for (unsigned i = 1; i < d->share_count; i++)
+		sem_post(&d->shares[i].go);
+	drain_share(&d->shares[0]);
+	for (unsigned i = 1; i < d->share_count; i++)
 		TEMP_FAILURE_RETRY(sem_wait(&d->done));
 
 	bool emptied = true;
-	for (unsigned i = 0; i < d->worker_count; i++) {
-		uint64_t fed_ns = d->workers[i].fed_ns;
+	for (unsigned i = 0; i < d->share_count; i++) {
+		uint64_t fed_ns = d->shares[i].fed_ns;
 		emptied = emptied && fed_ns == SOURCE_EMPTY;
 		if (fed_ns < horizon_ns)
 			horizon_ns = fed_ns;
@@ -132,8 +131,7 @@ static void *lead(void *argument)
 {
 	struct drain *d = argument;
 
-	pthread_setname_np(pthread_self(), "gatord-drain");
-	while (!atomic_load(&d->stopping)) {
+	while (!latch_is_set(d->stop_fd)) {
 		if (run_round(d))
 			wait_for_work(d);
 		if (d->config.hotplug)
@@ -152,41 +150,38 @@ static void *lead(void *argument)
 }
 
 /* The helpers start first, so that the leader finds them all there. */
-static int start_threads(struct drain *d)
+static int start_threads(struct drain *d, struct error *err)
 {
-	for (unsigned i = d->worker_count; i-- > 0; d->started++) {
-		struct worker *w = &d->workers[i];
-		*w = (struct worker){ .drain = d, .first_cpu = i * CPUS_PER_THREAD };
-		sem_init(&w->go, 0, 0);
-
-		int code = i ? pthread_create(&w->thread, NULL, help, w)
-			     : pthread_create(&w->thread, NULL, lead, d);
-		if (code)
-			return code;
+	int rc = latch_open(&d->stop_fd, err);
+	for (unsigned i = 0; i < d->share_count; i++) {
+		d->shares[i] = (struct share){ .drain = d, .first_cpu = i * CPUS_PER_THREAD };
+		sem_init(&d->shares[i].go, 0, 0);
 	}
-	return 0;
+	for (unsigned i = 1; rc == 0 && i < d->share_count; i++)
+		rc = worker_start(&d->shares[i].thread, THREAD_NAME, help, &d->shares[i], err);
+	return rc < 0 ? rc : worker_start(&d->shares[0].thread, THREAD_NAME, lead, d, err);
 }
 
 int drain_start(struct drain **out, const struct drain_config *config, struct error *err)
 {
-	struct drain *d = calloc(1, sizeof(*d));
-	if (!d)
+	unsigned share_count = (config->cpu_count + CPUS_PER_THREAD - 1) / CPUS_PER_THREAD;
+	struct drain *d = calloc(1, sizeof(*d) + share_count * sizeof(d->shares[0]));
+	struct pollfd *watched =
+		calloc(config->source_count * config->cpu_count + 2, sizeof(*watched));
+	if (!d || !watched) {
+		free(d);
+		free(watched);
 		return error_no_memory(err);
+	}
 
-	d->config = *config;
-	d->worker_count = (config->cpu_count + CPUS_PER_THREAD - 1) / CPUS_PER_THREAD;
-	d->workers = calloc(d->worker_count, sizeof(*d->workers));
-	d->watched = calloc(config->source_count * config->cpu_count + 2, sizeof(*d->watched));
-	d->stop_fd = eventfd(0, EFD_CLOEXEC);
+	*d = (struct drain){
+		.config = *config, .share_count = share_count, .stop_fd = -1, .watched = watched
+	};
 	sem_init(&d->done, 0, 0);
-
-	int code = ENOMEM;
-	if (d->workers && d->watched)
-		code = d->stop_fd < 0 ? errno : start_threads(d);
-	if (code) {
+	int rc = start_threads(d, err);
+	if (rc < 0) {
 		drain_stop(d);
-		return error_errno(err, code,
-				   "cannot start the threads that drain the kernel's rings");
+		return rc;
 	}
 	*out = d;
 	return 0;
@@ -197,23 +192,18 @@ uint64_t drain_stop(struct drain *d)
 	if (!d)
 		return 0;
 
-	if (d->started && d->started == d->worker_count) {
-		atomic_store(&d->stopping, true);
-		eventfd_write(d->stop_fd, 1);
-		pthread_join(d->workers[0].thread, NULL);
-		d->started--;
-	}
+	if (d->shares[0].thread.running)
+		latch_set(d->stop_fd);
+	worker_join(&d->shares[0].thread);
 	d->dismissed = true;
-	for (; d->workers && d->started; d->started--) {
-		struct worker *w = &d->workers[d->worker_count - d->started];
-		sem_post(&w->go);
-		pthread_join(w->thread, NULL);
+	for (unsigned i = 1; i < d->share_count; i++) {
+		sem_post(&d->shares[i].go);
+		worker_join(&d->shares[i].thread);
 	}
 
 	uint64_t stopped_ns = d->stopped_ns;
 	file_close(&d->stop_fd);
 	free(d->watched);
-	free(d->workers);
 	free(d);
 	return stopped_ns;
 }

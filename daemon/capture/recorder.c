@@ -336,11 +336,8 @@ void recorder_stop(struct recorder *r)
 	}
 	probes_report_missed(&r->probes, r->env.engine, r->env.origin_ns, end_ns);
 	if (r->encoder && encoder_failed(r->encoder))
-		engine_notice(r->env.engine,
-			      &(struct notice){
-				      .kind = NOTICE_SOURCE_FAILED,
-				      .cpu = NO_CPU,
-				      .text = "memory ran out, and some values were not sent" });
+		engine_notice_now(r->env.engine, NOTICE_SOURCE_FAILED, NO_CPU, 0,
+				  "memory ran out, and some values were not sent");
 	engine_finish(r->env.engine, end_ns);
 	if (r->env.outbox)
 		outbox_flush(r->env.outbox);

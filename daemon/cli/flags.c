@@ -170,7 +170,8 @@ APPLY(set_port)
 APPLY(set_bind)
 {
 	o->has_bind = true;
-	return address_parse(&o->bind, text) ? 0 : refuse(text, "an IPv4 or IPv6 address", err);
+	return address_parse_numeric(&o->bind, text) ? 0
+						     : refuse(text, "an IPv4 or IPv6 address", err);
 }
 
 APPLY(add_network)

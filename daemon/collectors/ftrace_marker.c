@@ -7,12 +7,12 @@
  */
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "daemon/capture/latch.h"
+#include "daemon/capture/worker.h"
 #include "daemon/collectors/ftrace_rings.h"
 #include "events/trace_line.h"
 #include "support/clock.h"
@@ -44,8 +44,7 @@ struct markers {
 	const struct channel *channel;
 	struct marker_cpu *cpus;
 	pthread_mutex_t lock;
-	pthread_t thread;
-	bool running;
+	struct worker watcher;
 	int stop_fd;
 };
 
@@ -156,22 +155,13 @@ static void look_at_all(struct markers *m, bool keep)
 static void *watch(void *argument)
 {
 	struct markers *m = argument;
-	struct pollfd stop = { .fd = m->stop_fd, .events = POLLIN };
+	bool stopping = false;
 
-	do {
-		poll(&stop, 1, LOOK_INTERVAL_MS);
+	while (!stopping) {
+		stopping = latch_wait(m->stop_fd, LOOK_INTERVAL_MS);
 		look_at_all(m, true);
-	} while (!stop.revents);
+	}
 	return NULL;
-}
-
-static void notify(struct markers *m, enum notice_kind kind, unsigned cpu, const char *text)
-{
-	uint64_t now_ns = clock_now_ns();
-	struct notice notice = {
-		.kind = kind, .cpu = cpu, .from_ns = now_ns, .to_ns = now_ns, .text = text
-	};
-	engine_notice(m->env->engine, &notice);
 }
 
 static int start(struct source *s, struct error *err)
@@ -179,19 +169,19 @@ static int start(struct source *s, struct error *err)
 	struct markers *m = (struct markers *)s;
 	struct buffer on = { 0 };
 
-	notify(m, NOTICE_REMARK, NO_CPU,
-	       "this kernel lacks copy_trace_marker, so markers are read from the top-level trace "
-	       "buffer, and stamped when they are read, up to about 100 ms late");
+	engine_notice_now(
+		m->env->engine, NOTICE_REMARK, NO_CPU, 0,
+		"this kernel lacks copy_trace_marker, so markers are read from the top-level trace "
+		"buffer, and stamped when they are read, up to about 100 ms late");
 	if (tracing_read(m->env->tracing, "tracing_on", &on, NULL) == 0 && *buffer_text(&on) == '0')
-		notify(m, NOTICE_REMARK, NO_CPU,
-		       "top-level tracing is off, so writes to trace_marker fail; write 1 to "
-		       "tracing_on");
+		engine_notice_now(
+			m->env->engine, NOTICE_REMARK, NO_CPU, 0,
+			"top-level tracing is off, so writes to trace_marker fail; write 1 to "
+			"tracing_on");
 	buffer_free(&on);
 
 	look_at_all(m, false);
-	int code = pthread_create(&m->thread, NULL, watch, m);
-	m->running = code == 0;
-	return code ? error_errno(err, code, "cannot start the thread that reads markers") : 0;
+	return worker_start(&m->watcher, "gatord-markers", watch, m, err);
 }
 
 static uint64_t drain(struct source *s, unsigned cpu)
@@ -214,10 +204,11 @@ static uint64_t drain(struct source *s, unsigned cpu)
 				  header.length);
 	}
 	if (missed)
-		notify(m, NOTICE_SOURCE_FAILED, cpu,
-		       "markers may be missing: entries left the top-level trace buffer before "
-		       "they were "
-		       "read, or are in a layout that is not understood; stop the other tracer");
+		engine_notice_now(
+			m->env->engine, NOTICE_SOURCE_FAILED, cpu, 0,
+			"markers may be missing: entries left the top-level trace buffer before "
+			"they were "
+			"read, or are in a layout that is not understood; stop the other tracer");
 	buffer_free(&found);
 	return SOURCE_EMPTY;
 }
@@ -225,11 +216,9 @@ static uint64_t drain(struct source *s, unsigned cpu)
 static void stop(struct source *s)
 {
 	struct markers *m = (struct markers *)s;
-	if (m->running) {
-		eventfd_write(m->stop_fd, 1);
-		pthread_join(m->thread, NULL);
-	}
-	m->running = false;
+	if (m->watcher.running)
+		latch_set(m->stop_fd);
+	worker_join(&m->watcher);
 }
 
 static void close_markers(struct source *s)
@@ -264,10 +253,11 @@ int ftrace_marker_open(struct source **out, const struct source_env *env,
 			       .env = env,
 			       .channel = channel,
 			       .cpus = calloc(env->machine->cpu_count, sizeof(*m->cpus)),
-			       .stop_fd = eventfd(0, EFD_CLOEXEC) };
+			       .stop_fd = -1 };
 	pthread_mutex_init(&m->lock, NULL);
-	if (!m->cpus || m->stop_fd < 0) {
-		int rc = error_errno(err, errno, "cannot prepare to read markers");
+
+	int rc = m->cpus ? latch_open(&m->stop_fd, err) : error_no_memory(err);
+	if (rc < 0) {
 		close_markers(&m->source);
 		return rc;
 	}

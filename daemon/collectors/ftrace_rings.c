@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "daemon/machine/namespaces.h"
+#include "events/page.h"
 #include "support/array.h"
-#include "support/clock.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -40,17 +40,17 @@ static int size_rings(struct ftrace_rings *r, enum rings_form form, struct error
 	return rc;
 }
 
-/* A 32-bit daemon may run on a 64-bit kernel, so ask: "local_t commit; offset:8; size:8;" */
+/* A 32-bit daemon may run on a 64-bit kernel. */
 static int read_long_size(struct ftrace_rings *r, struct error *err)
 {
 	struct buffer header = { 0 };
 	int rc = tracing_read(r->env->tracing, "events/header_page", &header, err);
-	const char *commit = strstr(buffer_text(&header), " commit;");
-	const char *size = commit ? strstr(commit, "size:") : NULL;
+	struct page_layout layout;
+	bool understood = page_read_layout(buffer_text(&header), &layout);
 
-	r->long_bytes = size ? (unsigned)strtoul(size + strlen("size:"), NULL, 10) : 0;
+	r->long_bytes = layout.long_bytes;
 	buffer_free(&header);
-	if (rc == 0 && r->long_bytes != 4 && r->long_bytes != 8)
+	if (rc == 0 && !understood)
 		return error_set(
 			err, EPROTO,
 			"this kernel's events/header_page is not understood; use --collector perf");
@@ -184,16 +184,6 @@ int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err)
 	return instance_write(r->instance, "tracing_on", on ? "1" : "0", err);
 }
 
-static void report_failure(struct ftrace_rings *r, unsigned cpu, const struct error *why)
-{
-	uint64_t now_ns = clock_now_ns();
-	engine_notice(r->env->engine, &(struct notice){ .kind = NOTICE_SOURCE_FAILED,
-							.cpu = cpu,
-							.from_ns = now_ns,
-							.to_ns = now_ns,
-							.text = why->text });
-}
-
 size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES])
 {
 	if (r->fds[cpu] < 0)
@@ -207,7 +197,7 @@ size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTR
 	if (errno != EAGAIN && errno != ENODEV && errno != ENOMEM) {
 		struct error why;
 		error_format(&why, errno, "cannot read the trace of CPU %u", cpu);
-		report_failure(r, cpu, &why);
+		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, cpu, 0, why.text);
 		file_close(&r->fds[cpu]);
 	}
 	return 0;
@@ -227,6 +217,6 @@ void ftrace_rings_report_vanished(struct ftrace_rings *r)
 			"unloaded; the kernel then discards unread records, so other counters may "
 			"miss some too; load the module and capture again",
 			tracepoint);
-		report_failure(r, NO_CPU, &why);
+		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, NO_CPU, 0, why.text);
 	}
 }

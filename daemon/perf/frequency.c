@@ -121,7 +121,8 @@ static void take_change(struct frequency *f, const uint64_t *words, size_t count
 static void report_loss(struct frequency *f, unsigned cpu, uint64_t lost)
 {
 	if (lost)
-		perf_notice(f->env, NOTICE_LOST_SCHEDULER, cpu, lost, "changes of CPU frequency");
+		engine_notice_now(f->env->engine, NOTICE_LOST_SCHEDULER, cpu, lost,
+				  "changes of CPU frequency");
 }
 
 static void drain_ring(struct frequency *f, struct perf_ring *ring)

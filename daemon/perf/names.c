@@ -197,7 +197,8 @@ void names_advance(struct names *n, uint64_t time_ns)
 			apply_until(n, perf_since_origin(n->env, n->passed_ns));
 	}
 	if (n->dropped)
-		perf_notice(n->env, NOTICE_RAW_DROPPED, NO_CPU, n->dropped, "thread names");
+		engine_notice_now(n->env->engine, NOTICE_RAW_DROPPED, NO_CPU, n->dropped,
+				  "thread names");
 	n->dropped = 0;
 	pthread_mutex_unlock(&n->lock);
 }

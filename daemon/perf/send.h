@@ -7,10 +7,6 @@
 /* Queues the frame, or reports that memory ran out while it was written. Frees the buffer. */
 void perf_send(const struct source_env *env, struct buffer *frame);
 
-/* Tells the capture about something that happened just now. */
-void perf_notice(const struct source_env *env, enum notice_kind kind, unsigned cpu, uint64_t count,
-		 const char *text);
-
 /* A time as frames carry it; 0 for one before the origin. */
 static inline uint64_t perf_since_origin(const struct source_env *env, uint64_t time_ns)
 {

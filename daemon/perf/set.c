@@ -34,8 +34,8 @@ void perf_set_start(struct perf_set *set)
 	set->running = true;
 	for (size_t i = 0; i < set->config.request_count; i++)
 		if (set->failures[i])
-			perf_notice(set->config.env, NOTICE_SOURCE_FAILED, NO_CPU, 1,
-				    set->failures[i]);
+			engine_notice_now(set->config.env->engine, NOTICE_SOURCE_FAILED, NO_CPU, 1,
+					  set->failures[i]);
 	if (scope->on_exec && !scope->system_wide)
 		return;
 	for (unsigned cpu = 0; cpu < set->cpu_count; cpu++)
@@ -82,7 +82,7 @@ static void report_pause(struct perf_set *set, unsigned cpu, const char *name, c
 		return;
 	set->cpus[cpu].has_paused = true;
 	text_format(text, sizeof(text), "%s missed events on CPU %u: %s", name, cpu, why);
-	perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1, text);
+	engine_notice_now(set->config.env->engine, NOTICE_SOURCE_FAILED, cpu, 1, text);
 }
 
 static void read_descriptor(struct perf_set *set, unsigned cpu, struct perf_descriptor *d)
@@ -151,7 +151,7 @@ static void reopen_cpu(struct perf_set *set, unsigned cpu, uint64_t online_ns)
 	if (set_open_cpu(set, cpu, &err) < 0) {
 		set_close_cpu(&set->cpus[cpu]);
 		error_prefix(&err, "CPU %u came online, but is not watched", cpu);
-		perf_notice(env, NOTICE_SOURCE_FAILED, cpu, 1, err.text);
+		engine_notice_now(env->engine, NOTICE_SOURCE_FAILED, cpu, 1, err.text);
 		return;
 	}
 	if (!set->running)
@@ -169,8 +169,9 @@ void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint6
 	bool was_present = set->config.env->machine->cpus[cpu].present;
 
 	if (online && !was_present)
-		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1,
-			    "perf does not watch a CPU that was plugged in during the capture");
+		engine_notice_now(
+			set->config.env->engine, NOTICE_SOURCE_FAILED, cpu, 1,
+			"perf does not watch a CPU that was plugged in during the capture");
 	if (!was_present || !set->config.scope->system_wide)
 		return;
 	switch_cpu(set, cpu, false);
@@ -238,8 +239,9 @@ void perf_set_end_pass(struct perf_set *set, unsigned cpu)
 
 	perf_ring_release(&state->ring);
 	if (state->throttles)
-		perf_notice(set->config.env, NOTICE_THROTTLED, cpu, state->throttles,
-			    "lower the sample rate, or raise kernel.perf_event_max_sample_rate");
+		engine_notice_now(
+			set->config.env->engine, NOTICE_THROTTLED, cpu, state->throttles,
+			"lower the sample rate, or raise kernel.perf_event_max_sample_rate");
 	state->throttles = 0;
 }
 
@@ -262,8 +264,9 @@ uint64_t perf_set_final_loss(struct perf_set *set, unsigned cpu)
 							   : 0;
 	}
 	if (state->ring.was_full && !perf_ring_collect_loss(&state->ring, &lost))
-		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, cpu, 1,
-			    "a perf ring may have overflowed at the end, and the loss cannot be "
-			    "counted because the CPU is offline or outside the daemon's cpuset");
+		engine_notice_now(
+			set->config.env->engine, NOTICE_SOURCE_FAILED, cpu, 1,
+			"a perf ring may have overflowed at the end, and the loss cannot be "
+			"counted because the CPU is offline or outside the daemon's cpuset");
 	return lost;
 }

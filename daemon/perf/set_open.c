@@ -173,7 +173,8 @@ static int tolerate(struct perf_set *set, size_t index, int code, struct error *
 	if (!set->failures[index])
 		return error_no_memory(err);
 	if (set->running)
-		perf_notice(set->config.env, NOTICE_SOURCE_FAILED, NO_CPU, 1, err->text);
+		engine_notice_now(set->config.env->engine, NOTICE_SOURCE_FAILED, NO_CPU, 1,
+				  err->text);
 	return 0;
 }
 

@@ -96,9 +96,10 @@ static void report(const struct system *s, unsigned cpu, struct pass pass)
 		s->plan.has_tracepoints ? NOTICE_LOST_EVENTS : NOTICE_LOST_SCHEDULER;
 
 	if (pass.lost)
-		perf_notice(s->env, loss, cpu, pass.lost, ring_content(&s->plan));
+		engine_notice_now(s->env->engine, loss, cpu, pass.lost, ring_content(&s->plan));
 	if (pass.dropped)
-		perf_notice(s->env, NOTICE_RAW_DROPPED, cpu, pass.dropped, ring_content(&s->plan));
+		engine_notice_now(s->env->engine, NOTICE_RAW_DROPPED, cpu, pass.dropped,
+				  ring_content(&s->plan));
 }
 
 static void drain_ring(struct system *s, unsigned cpu)
@@ -150,7 +151,7 @@ static int start(struct source *source, struct error *err)
 	struct system *s = from_source(source);
 
 	if (s->plan.warning.text[0])
-		perf_notice(s->env, NOTICE_REMARK, NO_CPU, 0, s->plan.warning.text);
+		engine_notice_now(s->env->engine, NOTICE_REMARK, NO_CPU, 0, s->plan.warning.text);
 	if (s->set)
 		perf_set_start(s->set);
 	if (s->plan.forwards)

@@ -96,7 +96,7 @@ static void report_loss(const struct tracepoints *t, struct lane *lane, unsigned
 	if (!lost)
 		return;
 	if (has_stacks(t))
-		perf_notice(t->env, NOTICE_LOST_STACKS, cpu, lost, "");
+		engine_notice_now(t->env->engine, NOTICE_LOST_STACKS, cpu, lost, "");
 	lane_lost(lane, has_stacks(t) ? 0 : lost);
 }
 
@@ -138,7 +138,7 @@ static uint64_t drain(struct source *s, unsigned cpu)
 	} while (ring->left_words && !lane_is_full(lane));
 	perf_set_end_pass(t->set, cpu);
 	if (bad)
-		perf_notice(t->env, NOTICE_BAD_RECORDS, cpu, bad, "perf samples");
+		engine_notice_now(t->env->engine, NOTICE_BAD_RECORDS, cpu, bad, "perf samples");
 	return ring->left_words ? lane_newest_ns(lane) : SOURCE_EMPTY;
 }
 

@@ -37,16 +37,7 @@ static void warn_once(const struct polled *p, struct polled_counter *c, struct e
 		return;
 	c->warned = true;
 	error_prefix(why, "%s is missing samples", c->counter->id);
-
-	uint64_t now_ns = clock_now_ns();
-	struct notice notice = {
-		.kind = NOTICE_SOURCE_FAILED,
-		.cpu = NO_CPU,
-		.from_ns = now_ns,
-		.to_ns = now_ns,
-		.text = why->text,
-	};
-	engine_notice(p->env->engine, &notice);
+	engine_notice_now(p->env->engine, NOTICE_SOURCE_FAILED, NO_CPU, 0, why->text);
 }
 
 static void submit_all(struct polled *p)

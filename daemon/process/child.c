@@ -11,7 +11,7 @@
 #include "daemon/process/status.h"
 #include "daemon/tracing/tracing.h"
 
-pid_t child_fork(const char *name, int orphan_signal, struct error *err)
+pid_t child_spawn(const char *name, int orphan_signal, struct error *err)
 {
 	pid_t parent = getpid();
 	pid_t pid = fork();
@@ -60,7 +60,7 @@ int child_supervise(const struct daemon *d, int (*work)(const struct daemon *d))
 	struct error err;
 	int children_fd = signals_open_children(&err);
 	/* To its user this is one program, so killing the main process kills all of it. */
-	pid_t pid = children_fd < 0 ? -1 : child_fork("gatord-child", SIGKILL, &err);
+	pid_t pid = children_fd < 0 ? -1 : child_spawn("gatord-child", SIGKILL, &err);
 	int status = pid > 0 ? await_child(d, pid, children_fd) : STATUS_FAILED;
 	signals_close_children(&children_fd);
 	if (pid < 0)

@@ -34,7 +34,7 @@ static bool parse_ipv6(struct address *a, char *text)
 	return inet_pton(AF_INET6, ip, &a->ip) == 1 && (!text || a->scope);
 }
 
-bool address_parse(struct address *a, const char *text)
+bool address_parse_numeric(struct address *a, const char *text)
 {
 	char copy[2 * ADDRESS_TEXT_BYTES];
 	struct in_addr ipv4;
@@ -55,7 +55,8 @@ bool address_parse_with_port(struct address *a, const char *text)
 	if (!colon || !text_to_u64(colon + 1, &port) || port == 0 || port > UINT16_MAX ||
 	    !text_format(host, sizeof(host), "%.*s", (int)(colon - text), text))
 		return false;
-	if ((strchr(host, ':') && host[0] != '[') || !address_parse(a, host[0] ? host : "::"))
+	if ((strchr(host, ':') && host[0] != '[') ||
+	    !address_parse_numeric(a, host[0] ? host : "::"))
 		return false;
 	a->port = (uint16_t)port;
 	return true;
@@ -107,7 +108,8 @@ bool network_parse(struct network *n, const char *text)
 	char host[2 * ADDRESS_TEXT_BYTES];
 	struct address a;
 	size_t length = strcspn(text, "/");
-	if (!text_format(host, sizeof(host), "%.*s", (int)length, text) || !address_parse(&a, host))
+	if (!text_format(host, sizeof(host), "%.*s", (int)length, text) ||
+	    !address_parse_numeric(&a, host))
 		return false;
 
 	unsigned implied_bits = strchr(host, ':') ? 0 : IPV4_PREFIX_BITS;

@@ -19,7 +19,7 @@ struct address {
 };
 
 /* "192.0.2.1", "::1", "[::1]", "fe80::1%eth0" or "localhost". No name is ever looked up. */
-bool address_parse(struct address *a, const char *text);
+bool address_parse_numeric(struct address *a, const char *text);
 
 /* "ADDRESS:PORT", with an IPv6 address in brackets; ":PORT" means every address. */
 bool address_parse_with_port(struct address *a, const char *text);

@@ -19,6 +19,7 @@ struct dialogue {
 	struct link *link;
 	struct choices choices;
 	bool finished;
+	bool captured;
 	bool signalled;
 	int status;
 };
@@ -104,6 +105,13 @@ static void log_failure(const struct dialogue *g, const struct error *err)
 	log_write(&g->daemon->log, shown ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR, "%s", err->text);
 }
 
+/* The server logged them as it started, but the drop-ins may have changed since. */
+static void log_warnings(const struct dialogue *g)
+{
+	if (g->daemon->options->mode == MODE_SERVER && g->choices.survey.inventory)
+		inventory_log_warnings(g->choices.survey.inventory);
+}
+
 static int capture(struct dialogue *g, struct error *err)
 {
 	const struct daemon *d = g->daemon;
@@ -112,9 +120,7 @@ static int capture(struct dialogue *g, struct error *err)
 		rc = choices_select(&g->choices, err);
 	if (rc < 0)
 		return rc;
-	/* The server logged them as it started, but the drop-ins may have changed since. */
-	if (d->options->mode == MODE_SERVER)
-		inventory_log_warnings(g->choices.survey.inventory);
+	log_warnings(g);
 
 	const struct capture_host host = {
 		.in_fd = g->link->in_fd,
@@ -135,6 +141,7 @@ static int capture(struct dialogue *g, struct error *err)
 	};
 	news_send(g->config->news_fd, NEWS_CAPTURING);
 	link_hand_over(g->link);
+	g->captured = true;
 	g->finished = true;
 	if (capture_run(&request, err) < 0) {
 		log_failure(g, err);
@@ -230,6 +237,8 @@ int dialogue_run(const struct dialogue_config *config)
 		end_with_error(&g, &err);
 		g.status = STATUS_FAILED;
 	}
+	if (!g.captured)
+		log_warnings(&g);
 	choices_close(&g.choices);
 	return g.status;
 }

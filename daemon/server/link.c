@@ -21,7 +21,7 @@ static void set_option(const struct link *l, int level, int name, int value)
 	setsockopt(l->out_fd, level, name, &value, sizeof(value));
 }
 
-void link_open(struct link *l, int in_fd, int out_fd, int signal_fd)
+void link_attach(struct link *l, int in_fd, int out_fd, int signal_fd)
 {
 	*l = (struct link){ .in_fd = in_fd, .out_fd = out_fd, .signal_fd = signal_fd };
 	/* A terminal's flags are shared with the shell, and outlive us. */
@@ -43,7 +43,7 @@ void link_hand_over(struct link *l)
 	set_option(l, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
 }
 
-void link_close(struct link *l)
+void link_detach(struct link *l)
 {
 	buffer_free(&l->command);
 }

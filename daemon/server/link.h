@@ -28,8 +28,8 @@ int link_respond(struct link *l, uint8_t code, const void *body, size_t length, 
 void link_hang_up(struct link *l);
 
 /* Makes the descriptors non-blocking, and has TCP notice a host that has vanished. */
-void link_open(struct link *l, int in_fd, int out_fd, int signal_fd);
+void link_attach(struct link *l, int in_fd, int out_fd, int signal_fd);
 
 /* A capture outlasts a host that merely stalls, and watches for a vanished one by itself. */
 void link_hand_over(struct link *l);
-void link_close(struct link *l);
+void link_detach(struct link *l);

@@ -16,7 +16,7 @@ pid_t offspring_start(struct offspring *child, const char *name, int *news_fd, s
 		return error_errno(err, errno, "cannot start a process");
 
 	/* If the server is killed, its children end their captures and leave the kernel clean. */
-	pid_t pid = child_fork(name, SIGTERM, err);
+	pid_t pid = child_spawn(name, SIGTERM, err);
 	if (pid == 0) {
 		service_forget();
 		*news_fd = ends[1];

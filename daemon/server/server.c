@@ -360,9 +360,9 @@ static int become_host_process(struct server *s, const struct daemon *d)
 		.annotations = s->listeners.annotated ? &s->listeners.annotations : NULL,
 	};
 	file_close(&s->listeners.metrics_fd);
-	link_open(&link, s->host_fd, s->host_fd, d->signal_fd);
+	link_attach(&link, s->host_fd, s->host_fd, d->signal_fd);
 	int status = dialogue_run(&config);
-	link_close(&link);
+	link_detach(&link);
 	return status;
 }
 

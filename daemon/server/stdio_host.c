@@ -41,11 +41,11 @@ static int serve(const struct daemon *d, int in_fd, int out_fd, int *status, str
 	struct link link;
 	struct dialogue_config config = { .daemon = d, .link = &link, .news_fd = -1 };
 
-	link_open(&link, in_fd, out_fd, d->signal_fd);
+	link_attach(&link, in_fd, out_fd, d->signal_fd);
 	int rc = greet(d, &link, &config.extended, err);
 	if (rc == 0)
 		*status = dialogue_run(&config);
-	link_close(&link);
+	link_detach(&link);
 	return rc == -ECANCELED || rc == -ECONNRESET ? 0 : rc;
 }
 

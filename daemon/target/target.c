@@ -158,17 +158,7 @@ static void report_escapes(const struct target *t, struct engine *engine)
 		"(%zu of them): the target could not be paused. That takes the right to trace "
 		"it (root, or kernel.yama.ptrace_scope 0), and no debugger on it",
 		count);
-
-	uint64_t now_ns = clock_now_ns();
-	struct notice notice = {
-		.kind = NOTICE_SOURCE_FAILED,
-		.cpu = NO_CPU,
-		.from_ns = now_ns,
-		.to_ns = now_ns,
-		.count = count,
-		.text = text,
-	};
-	engine_notice(engine, &notice);
+	engine_notice_now(engine, NOTICE_SOURCE_FAILED, NO_CPU, count, text);
 }
 
 int target_release(struct target *t, struct engine *engine, struct error *err)

@@ -152,9 +152,6 @@ static void take_symbols(struct tasks *tasks, const struct attrs_message *m)
 		tasks_add_maps(tasks, m->pid, m->text);
 	else if (m->kind == ATTRS_KALLSYMS)
 		tasks_set_kallsyms(tasks, m->text);
-	else if (m->kind == ATTRS_KERNEL_BUILD_ID || m->kind == ATTRS_MODULE_BUILD_ID)
-		tasks_set_kernel_build_id(tasks, m->module.length ? m->module.bytes : "",
-					  m->module.length, m->bytes, m->length);
 }
 
 static void take_attrs_message(struct decoder *d, struct attrs_message *m)

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "events/page.h"
+
 #define GREETING_BYTES (sizeof(EXTERNAL_FTRACE_TEXT) - 1)
 #define TEXT_PIECE_BYTES 16384
-#define SMALLEST_PAGE_BYTES 4096
-#define LARGEST_PAGE_BYTES (1U << 20)
 #define LIMIT_STREAMS 65536
 
 enum stream_kind {
@@ -32,24 +32,13 @@ void raw_ftrace_free(struct raw_ftrace *f)
 	map_free(&f->open);
 }
 
-/* In "field: local_t commit; offset:8; size:8;", the number after a label. */
-static unsigned long header_number(const char *header_page, const char *field, const char *label)
-{
-	const char *at = strstr(header_page, field);
-	at = at ? strstr(at, label) : NULL;
-	return at ? strtoul(at + strlen(label), NULL, 10) : 0;
-}
-
 void raw_ftrace_describe_page(struct raw_ftrace *f, const char *header_page)
 {
-	unsigned long long_bytes = header_number(header_page, " commit;", "size:");
-	unsigned long page_bytes = header_number(header_page, " data;", "offset:") +
-				   header_number(header_page, " data;", "size:");
-	if (f->is_prepared || (long_bytes != 4 && long_bytes != 8) ||
-	    page_bytes < SMALLEST_PAGE_BYTES || page_bytes > LARGEST_PAGE_BYTES)
+	struct page_layout layout;
+	if (f->is_prepared || !page_read_layout(header_page, &layout))
 		return;
-	f->long_bytes = (unsigned)long_bytes;
-	f->page_bytes = page_bytes;
+	f->long_bytes = layout.long_bytes;
+	f->page_bytes = layout.page_bytes;
 }
 
 /* Every selected regex counter that reaches the host in no other way is read from ftrace. */

@@ -39,11 +39,6 @@ struct task {
 	struct change *space; /* of the process whose id this is */
 };
 
-struct module {
-	const char *name;
-	struct build_id id;
-};
-
 struct tasks {
 	struct arena arena;
 	size_t name_bytes;
@@ -52,7 +47,6 @@ struct tasks {
 	struct map places; /* tid -> index in all */
 	ARRAY(const char *) texts;
 	struct map text_places; /* hash -> index in texts */
-	ARRAY(struct module *) modules;
 	char *kallsyms;
 };
 
@@ -71,7 +65,6 @@ void tasks_close(struct tasks *t)
 	map_free(&t->places);
 	free(t->texts.items);
 	map_free(&t->text_places);
-	free(t->modules.items);
 	free(t->kallsyms);
 	free(t);
 }
@@ -243,20 +236,6 @@ void tasks_set_kallsyms(struct tasks *t, const char *text)
 		t->kallsyms = strdup(text);
 }
 
-void tasks_set_kernel_build_id(struct tasks *t, const char *module, size_t module_length,
-			       const uint8_t *bytes, size_t length)
-{
-	if (!length || length > BUILD_ID_MAX_BYTES || t->mapping_bytes > LIMIT_MAPPING_BYTES)
-		return;
-	struct module *kept = arena_alloc(&t->arena, 1, sizeof(*kept));
-	if (!kept || !array_push(&t->modules, kept))
-		return;
-	t->mapping_bytes += sizeof(*kept);
-	kept->name = intern(t, module, module_length, &t->mapping_bytes);
-	kept->id.length = length;
-	memcpy(kept->id.bytes, bytes, length);
-}
-
 /* The last change up to that time, or else the first. */
 static const struct change *change_at(const struct change *change, uint64_t time_ns)
 {
@@ -326,12 +305,4 @@ const struct mapping *tasks_mapping(const struct tasks *t, int32_t pid, uint64_t
 const char *tasks_kallsyms(const struct tasks *t)
 {
 	return t->kallsyms;
-}
-
-const struct build_id *tasks_kernel_build_id(const struct tasks *t, const char *module)
-{
-	for (size_t i = 0; i < t->modules.count; i++)
-		if (!strcmp(t->modules.items[i]->name, module))
-			return &t->modules.items[i]->id;
-	return NULL;
 }

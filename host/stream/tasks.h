@@ -46,9 +46,6 @@ const struct mapping *tasks_mapping(const struct tasks *t, int32_t pid, uint64_t
 				    uint64_t time_ns);
 const char *tasks_kallsyms(const struct tasks *t);
 
-/* module is "" for the kernel itself. */
-const struct build_id *tasks_kernel_build_id(const struct tasks *t, const char *module);
-
 /* The rest is for the stream. Past its memory limit, the table learns nothing more. */
 int tasks_open(struct tasks **out, struct error *err);
 void tasks_close(struct tasks *t);
@@ -66,5 +63,3 @@ void tasks_add_mapping(struct tasks *t, int32_t pid, uint64_t time_ns,
 /* The text of /proc/PID/maps. */
 void tasks_add_maps(struct tasks *t, int32_t pid, const char *text);
 void tasks_set_kallsyms(struct tasks *t, const char *text);
-void tasks_set_kernel_build_id(struct tasks *t, const char *module, size_t module_length,
-			       const uint8_t *bytes, size_t length);

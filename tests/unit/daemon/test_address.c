@@ -11,7 +11,7 @@ static bool admits(const char *network, const char *peer)
 	struct address a;
 	if (network)
 		assert_true(network_parse(&n, network) && array_push(&list.networks, n));
-	assert_true(address_parse(&a, peer));
+	assert_true(address_parse_numeric(&a, peer));
 
 	bool admitted = allow_list_admits(&list, &a);
 	free(list.networks.items);

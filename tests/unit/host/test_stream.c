@@ -292,8 +292,6 @@ static void symbols_are_kept_only_on_request(void **state)
 		stream_keep_symbols(r->stream);
 	}
 	assert_string_equal(tasks_kallsyms(tasks), "1000 T start\n");
-	assert_memory_equal(tasks_kernel_build_id(tasks, "")->bytes, "abc", 3);
-	assert_int_equal(tasks_kernel_build_id(tasks, "ext4")->length, 4);
 }
 
 static void routes_keep_a_value_from_counting_twice(void **state)
