@@ -7,8 +7,9 @@ cache=${GAVIAL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gavial}
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config libxml2-dev libtracefs-dev
 	libtraceevent-dev libmicrohttpd-dev libjansson-dev libelf-dev libncurses-dev)
 test_packages=(libcmocka-dev python3 python3-pytest iproute2 util-linux mount procps xz-utils
-	bash-completion mandoc tmux openssh-client openssh-server libbpf-tools prometheus chromium
-	nodejs dpkg-dev file lintian strace)
+	bash-completion mandoc tmux openssh-client openssh-server prometheus dpkg-dev file lintian strace)
+# Ubuntu's Chromium is a snap, which cannot read the tests' files. There, its tests are skipped.
+! grep -qx ID=debian /etc/os-release || test_packages+=(chromium libbpf-tools)
 guest_packages=(qemu-system-arm qemu-system-x86 cpio make)
 lint_packages=(clang clang-format clang-tidy flake8 mypy shellcheck mandoc git)
 clang_packages=(clang libclang-rt-dev)

@@ -15,3 +15,10 @@ void distribution_merge(struct distribution *into, const struct distribution *fr
 	for (unsigned i = distribution_bucket(from->min_ns); i <= last; i++)
 		into->buckets[i] += from->buckets[i];
 }
+
+uint64_t distribution_mean_ns(const struct distribution *d)
+{
+	if (!d->count)
+		return 0;
+	return d->sum_ns / d->count + (d->sum_ns % d->count >= d->count - d->count / 2);
+}

@@ -19,6 +19,16 @@ static inline unsigned distribution_bucket(uint64_t ns)
 	return 63U - (unsigned)__builtin_clzll(ns | 1);
 }
 
+static inline uint64_t distribution_least_ns(unsigned bucket)
+{
+	return bucket ? UINT64_C(1) << bucket : 0;
+}
+
+static inline uint64_t distribution_greatest_ns(unsigned bucket)
+{
+	return UINT64_MAX >> (63 - bucket);
+}
+
 static inline void distribution_add(struct distribution *d, uint64_t ns)
 {
 	if (!d->count++ || ns < d->min_ns)
@@ -30,3 +40,6 @@ static inline void distribution_add(struct distribution *d, uint64_t ns)
 }
 
 void distribution_merge(struct distribution *into, const struct distribution *from);
+
+/* To the nearest nanosecond; 0 if there are no durations. */
+uint64_t distribution_mean_ns(const struct distribution *d);

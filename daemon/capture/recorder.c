@@ -24,6 +24,7 @@
 #define ALL_RINGS_BYTES (256 * MIB)
 #define ALL_RINGS_SHARE 16
 
+#define PROBES_INTERVAL_NS (500 * NS_PER_MS)
 #define ROUND_INTERVAL_NS (100 * NS_PER_MS)
 #define LEAST_ROUND_INTERVAL_NS (10 * NS_PER_MS)
 
@@ -41,6 +42,7 @@ struct recorder {
 	atomic_bool described;
 	uint64_t width_ns;
 	uint64_t timer_hz;
+	uint64_t probes_due_ns;
 };
 
 static uint64_t kernel_symbol(void *context, const char *name)
@@ -259,6 +261,10 @@ static void send_facts(const struct recorder *r)
 static void end_round(void *argument, uint64_t horizon_ns)
 {
 	struct recorder *r = argument;
+	if (horizon_ns >= r->probes_due_ns) {
+		probes_report_missed(&r->probes, r->env.engine);
+		r->probes_due_ns = horizon_ns + PROBES_INTERVAL_NS;
+	}
 	engine_flush(r->env.engine, atomic_load(&r->described) ? horizon_ns : r->env.origin_ns);
 	if (!r->env.outbox)
 		return;
@@ -334,7 +340,7 @@ void recorder_stop(struct recorder *r)
 		if (source->ops->finish)
 			source->ops->finish(source);
 	}
-	probes_report_missed(&r->probes, r->env.engine, r->env.origin_ns, end_ns);
+	probes_report_missed(&r->probes, r->env.engine);
 	if (r->encoder && encoder_failed(r->encoder))
 		engine_notice_now(r->env.engine, NOTICE_SOURCE_FAILED, NO_CPU, 0,
 				  "memory ran out, and some values were not sent");

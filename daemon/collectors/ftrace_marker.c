@@ -243,6 +243,12 @@ int ftrace_marker_open(struct source **out, const struct source_env *env,
 	char option[PATH_MAX];
 	if (!dir || !text_format(option, sizeof(option), "%s/" COPY_MARKER_OPTION, dir))
 		return -EACCES;
+	if (!env->scope->system_wide)
+		engine_notice(env->engine,
+			      &(struct notice){ .kind = NOTICE_REMARK,
+						.cpu = NO_CPU,
+						.text = "marker counters see what every process "
+							"writes, not only the application" });
 	if (access(option, F_OK) == 0)
 		return ftrace_text_open(out, env, channel, err);
 

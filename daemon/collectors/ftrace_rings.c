@@ -70,6 +70,12 @@ static void set_plain_text(struct instance *instance, enum rings_form form)
 	instance_set_option(instance, "irq-info", form == RINGS_MERGED_TEXT);
 }
 
+static bool is_about_two_tasks(const struct format *format)
+{
+	return text_equal(format->tracepoint, "sched/sched_switch") ||
+	       text_starts_with(format->tracepoint, "sched/sched_wak");
+}
+
 /* Inside a pid namespace only markers and forwarded records come this way, and cannot be narrowed.
  */
 static int follow_scope(struct ftrace_rings *r, struct error *err)
@@ -77,6 +83,16 @@ static int follow_scope(struct ftrace_rings *r, struct error *err)
 	const struct scope *scope = r->env->scope;
 	if (scope->system_wide || !in_initial_pid_namespace())
 		return 0;
+
+	for (size_t i = 0; i < r->channel->event_count; i++)
+		if (is_about_two_tasks(r->channel->events[i].format))
+			engine_notice(
+				r->env->engine,
+				&(struct notice){ .kind = NOTICE_REMARK,
+						  .cpu = NO_CPU,
+						  .text = "through ftrace, an application's "
+							  "switches and wake-ups include those to "
+							  "it, not only those from it" });
 
 	struct buffer tids = { 0 };
 	for (size_t i = 0; i < scope->tid_count; i++)

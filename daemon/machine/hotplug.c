@@ -11,6 +11,7 @@
 
 #define CPU_DEVICE "@/devices/system/cpu/cpu"
 #define KERNEL_UEVENT_GROUP 1
+#define LEAST_SUSPEND_NS (100 * (int64_t)NS_PER_MS)
 
 /*
  * The kernel's announcements miss nothing, however quick, but do not reach every container; so
@@ -23,6 +24,7 @@ struct hotplug {
 	const struct machine *machine;
 	int fd;
 	uint64_t checked_ns;
+	int64_t asleep_ns;
 	uint64_t compared_ns[2]; /* the last time, and the one before */
 	bool *online;
 	bool *in_sysfs;
@@ -39,6 +41,13 @@ static int open_uevents(void)
 	return fd;
 }
 
+/* Read in this order, a delay between the two clocks can only make it seem less. */
+static int64_t time_asleep_ns(void)
+{
+	uint64_t with_sleep_ns = clock_read_ns(CLOCK_BOOTTIME);
+	return (int64_t)(with_sleep_ns - clock_read_ns(CLOCK_MONOTONIC));
+}
+
 int hotplug_open(struct hotplug **out, const struct machine *machine, struct error *err)
 {
 	struct hotplug *h = calloc(1, sizeof(*h));
@@ -52,6 +61,7 @@ int hotplug_open(struct hotplug **out, const struct machine *machine, struct err
 	*h = (struct hotplug){ .machine = machine,
 			       .fd = open_uevents(),
 			       .checked_ns = now_ns,
+			       .asleep_ns = time_asleep_ns(),
 			       .compared_ns = { now_ns, now_ns },
 			       .online = flags,
 			       .in_sysfs = flags + machine->cpu_count,
@@ -93,19 +103,20 @@ static bool parse_uevent(const char *text, uint64_t *cpu, bool *online)
 	       text_to_u64(strchr(text, '@') + strlen(CPU_DEVICE), cpu);
 }
 
-void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
+/* Returns false if the kernel had more to say than the socket could hold. */
+static bool read_uevents(struct hotplug *h, hotplug_visitor *changed, void *argument)
 {
-	uint64_t now_ns = clock_now_ns();
-	uint64_t checked_ns = h->checked_ns;
-
-	h->checked_ns = now_ns;
+	bool whole = true;
 	while (h->fd >= 0) {
 		char text[256] = "";
 		struct sockaddr_nl sender = { 0 };
 		socklen_t length = sizeof(sender);
 		if (recvfrom(h->fd, text, sizeof(text) - 1, 0, (struct sockaddr *)&sender,
-			     &length) < 0)
-			break;
+			     &length) < 0) {
+			if (errno != ENOBUFS)
+				break;
+			whole = false;
+		}
 
 		uint64_t cpu;
 		bool online;
@@ -113,10 +124,15 @@ void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
 		    cpu < h->machine->cpu_count && h->online[cpu] != online) {
 			h->online[cpu] = online;
 			h->differed[cpu] = false;
-			changed(argument, (unsigned)cpu, online, checked_ns);
+			changed(argument, (unsigned)cpu, online, h->checked_ns);
 		}
 	}
+	return whole;
+}
 
+static void compare_with_sysfs(struct hotplug *h, uint64_t now_ns, hotplug_visitor *changed,
+			       void *argument)
+{
 	if (now_ns < h->compared_ns[0] + COMPARE_INTERVAL_NS ||
 	    machine_read_online(h->machine, h->in_sysfs, NULL) < 0)
 		return;
@@ -133,4 +149,25 @@ void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
 			changed(argument, cpu, h->online[cpu], agreed_ns);
 		}
 	}
+}
+
+void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
+{
+	uint64_t now_ns = clock_now_ns();
+	int64_t asleep_ns = time_asleep_ns();
+
+	/* A suspend takes CPUs offline and back with no announcement. If in doubt, say that all
+	 * went. */
+	bool in_doubt =
+		!read_uevents(h, changed, argument) || asleep_ns > h->asleep_ns + LEAST_SUSPEND_NS;
+	for (unsigned cpu = 0; in_doubt && cpu < h->machine->cpu_count; cpu++) {
+		if (h->online[cpu]) {
+			changed(argument, cpu, false, h->checked_ns);
+			changed(argument, cpu, true, h->checked_ns);
+		}
+	}
+	if (asleep_ns > h->asleep_ns)
+		h->asleep_ns = asleep_ns;
+	h->checked_ns = now_ns;
+	compare_with_sysfs(h, now_ns, changed, argument);
 }

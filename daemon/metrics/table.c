@@ -89,7 +89,7 @@ static void write_histogram(struct buffer *out, const struct cell *c)
 	for (unsigned i = 0; i < TIMING_BUCKETS; i++) {
 		count += c->words[1 + i];
 		format_seconds(seconds, sizeof(seconds),
-			       (UINT64_C(2) << (TIMING_FIRST_BUCKET + i)) - 1);
+			       distribution_greatest_ns(TIMING_FIRST_BUCKET + i));
 		begin_line(out, c, "_bucket", i + 1 < TIMING_BUCKETS ? seconds : "+Inf");
 		buffer_printf(out, "%" PRIu64 "\n", count);
 	}

@@ -97,6 +97,9 @@ static void report(const struct system *s, unsigned cpu, struct pass pass)
 
 	if (pass.lost)
 		engine_notice_now(s->env->engine, loss, cpu, pass.lost, ring_content(&s->plan));
+	if (pass.lost && s->plan.has_tracepoints)
+		engine_submit(s->env->engine, ENGINE_LOST_SERIES, cpu, clock_now_ns(),
+			      (int64_t)pass.lost);
 	if (pass.dropped)
 		engine_notice_now(s->env->engine, NOTICE_RAW_DROPPED, cpu, pass.dropped,
 				  ring_content(&s->plan));

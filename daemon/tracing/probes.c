@@ -18,6 +18,7 @@
 struct probe {
 	const struct counter *counter;
 	char tracepoint[64];
+	uint64_t reported_misses;
 };
 
 /* What a probe is put on. */
@@ -207,23 +208,20 @@ static uint64_t misses_of(const char *profile, const struct probe *probe)
 	return strtoull(after_hits, NULL, 10);
 }
 
-void probes_report_missed(const struct probes *p, struct engine *engine, uint64_t from_ns,
-			  uint64_t to_ns)
+void probes_report_missed(struct probes *p, struct engine *engine)
 {
 	struct buffer profile = { 0 };
 	if (p->made.count)
 		tracing_read(p->tracing, "kprobe_profile", &profile, NULL);
 
 	for (size_t i = 0; i < p->made.count; i++) {
-		struct notice notice = { .kind = NOTICE_MISSED_PROBES,
-					 .cpu = NO_CPU,
-					 .from_ns = from_ns,
-					 .to_ns = to_ns,
-					 .count =
-						 misses_of(buffer_text(&profile), p->made.items[i]),
-					 .text = p->made.items[i]->counter->id };
-		if (notice.count)
-			engine_notice(engine, &notice);
+		struct probe *probe = p->made.items[i];
+		uint64_t misses = misses_of(buffer_text(&profile), probe);
+		if (misses <= probe->reported_misses)
+			continue;
+		engine_notice_now(engine, NOTICE_MISSED_PROBES, NO_CPU,
+				  misses - probe->reported_misses, probe->counter->id);
+		probe->reported_misses = misses;
 	}
 	buffer_free(&profile);
 }

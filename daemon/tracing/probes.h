@@ -20,9 +20,8 @@ int probes_check(const struct tracing *tracing, const struct counter *counter, s
 int probes_add(struct probes *p, const struct counter *counter, struct engine *engine,
 	       struct engine_route *route, struct error *err);
 
-/* Tells the engine of the calls and returns that the kernel says it missed. */
-void probes_report_missed(const struct probes *p, struct engine *engine, uint64_t from_ns,
-			  uint64_t to_ns);
+/* Tells the engine of the calls and returns that the kernel has missed since the last call. */
+void probes_report_missed(struct probes *p, struct engine *engine);
 
 /* Call once nothing collects them any longer. */
 void probes_remove(struct probes *p, const struct log *log);

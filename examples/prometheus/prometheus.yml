@@ -1,5 +1,6 @@
 # Scrapes machines that run, for example:
 #   gatord --metrics :9464 -C ftrace_mce_count,ftrace_thermal_trip_count
+# Only x86 has ftrace_mce_count; leave it out elsewhere.
 # Start it with: prometheus --config.file=prometheus.yml
 global:
   scrape_interval: 15s

@@ -34,7 +34,7 @@ static void on_series(void *context, const struct series *series)
 	struct calls *c = context;
 	(void)series;
 	if (!array_push(&c->lists, (struct call_list){ .first_summed_ns = UINT64_MAX }))
-		stream_abort(c->stream, "gavial ran out of memory");
+		stream_out_of_memory(c->stream);
 }
 
 /* A span arrives when it ends, so an outer or a slow call can still turn out to be the first. */
@@ -56,7 +56,7 @@ static void on_timing(void *context, const struct timing *timing)
 		if (call.begin_ns < list->first_summed_ns)
 			list->first_summed_ns = call.begin_ns;
 	} else if (!array_push(&list->calls, call)) {
-		stream_abort(c->stream, "gavial ran out of memory");
+		stream_out_of_memory(c->stream);
 	}
 	if (list->calls.count > 2 * c->wanted)
 		keep_first(c, list);

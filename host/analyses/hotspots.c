@@ -44,7 +44,7 @@ static struct tally *tally_of(struct hotspots *h, const struct counter *counter)
 		if (text_equal(h->profiles.items[i].counter, counter->id))
 			return &h->profiles.items[i].tally;
 	if (!array_push(&h->profiles, (struct profile){ .counter = counter->id })) {
-		stream_abort(h->stream, "gavial ran out of memory");
+		stream_out_of_memory(h->stream);
 		return NULL;
 	}
 	return &h->profiles.items[h->profiles.count - 1].tally;
@@ -116,7 +116,7 @@ static void on_hit(void *context, const struct hit *hit)
 	buffer_clear(&h->key);
 	(h->view.folded ? add_folded : add_cells)(h, hit);
 	if (h->key.failed)
-		stream_abort(h->stream, "gavial ran out of memory");
+		stream_out_of_memory(h->stream);
 	else
 		tally_add(tally, buffer_text(&h->key), h->key.length);
 }

@@ -235,7 +235,7 @@ static struct pairs gather_pairs(const struct results *r, const char *reason)
 		for (uint32_t from = 0; from < results_cpus(r); from++) {
 			struct pair pair = { from, (uint32_t)to, results_sum(r, id, from) };
 			if (pair.count && !array_push(&p.list, pair))
-				stream_abort(r->stream, "gavial ran out of memory");
+				stream_out_of_memory(r->stream);
 		}
 	}
 	merge_pairs(&p);

@@ -67,7 +67,7 @@ static struct sheet gather(const struct irq_view *view, const struct results *r,
 		for (char *c = row.name; view->kind->lower_case && *c; c++)
 			*c = (char)tolower((unsigned char)*c);
 		if (!array_push(&s.rows, row))
-			stream_abort(r->stream, "gavial ran out of memory");
+			stream_out_of_memory(r->stream);
 	}
 	if (s.rows.count)
 		qsort(s.rows.items, s.rows.count, sizeof(*s.rows.items), compare_rows);

@@ -110,13 +110,6 @@ struct number time_unit_format(enum time_unit unit, uint64_t ns)
 	return n;
 }
 
-uint64_t distribution_mean_ns(const struct distribution *d)
-{
-	if (!d->count)
-		return 0;
-	return d->sum_ns / d->count + (d->sum_ns % d->count >= d->count - d->count / 2);
-}
-
 void histogram_print(FILE *out, const struct distribution *d, enum time_unit unit)
 {
 	unsigned first = DISTRIBUTION_BUCKETS, last = 0;
@@ -131,15 +124,15 @@ void histogram_print(FILE *out, const struct distribution *d, enum time_unit uni
 	if (!tallest)
 		return;
 
-	int width = (int)strlen(time_unit_format(unit, UINT64_MAX >> (63 - last)).text);
+	int width = (int)strlen(time_unit_format(unit, distribution_greatest_ns(last)).text);
 	width = width < 10 ? 10 : width;
 	fprintf(out, "%*s%*s : count     distribution\n", width, time_unit_name(unit), width + 4,
 		"");
 	for (unsigned i = first; i <= last; i++) {
 		int bar = (int)((double)d->buckets[i] / (double)tallest * BAR_WIDTH);
 		fprintf(out, "%*s -> %-*s : %-8" PRIu64 " |%-*.*s|\n", width,
-			time_unit_format(unit, i ? UINT64_C(1) << i : 0).text, width,
-			time_unit_format(unit, UINT64_MAX >> (63 - i)).text, d->buckets[i],
+			time_unit_format(unit, distribution_least_ns(i)).text, width,
+			time_unit_format(unit, distribution_greatest_ns(i)).text, d->buckets[i],
 			BAR_WIDTH, bar, BAR);
 	}
 }

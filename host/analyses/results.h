@@ -72,9 +72,6 @@ struct number time_unit_format(enum time_unit unit, uint64_t ns);
 /* Seconds with all nine decimals. */
 struct number seconds_format(uint64_t ns);
 
-/* The mean, to the nearest nanosecond; 0 if there are no durations. */
-uint64_t distribution_mean_ns(const struct distribution *d);
-
 /* Draws the buckets from the first that is used to the last, with bars, as bcc's tools do. */
 void histogram_print(FILE *out, const struct distribution *d, enum time_unit unit);
 

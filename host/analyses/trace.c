@@ -163,6 +163,9 @@ static int check_usage(struct trace_run *run)
 		return cli_usage_error(cli, "--begin-filter and --end-filter need --between");
 	if (!run->events.events.count)
 		return cli_usage_error(cli, "name a tracepoint with -e, or two with --between");
+	if (run->between && analysis_follows_command(&run->analysis))
+		log_warn(&cli->log, "only COMMAND's events are seen, so a period that another task "
+				    "ends stays open; add -a to see them all");
 	return STATUS_CONTINUE;
 }
 

@@ -53,9 +53,10 @@ static int set_bound(struct watcher *w, bool below, const char *text, struct err
 		return error_set(err, EINVAL, "each %s comes after a -C of its own", option);
 
 	char *end;
-	uint64_t ns;
+	uint64_t ns = 0;
 	double bound = strtod(text, &end);
-	if (*end && clock_parse_duration(text, 0, &ns))
+	watch->bound_is_time = *end && clock_parse_duration(text, 0, &ns);
+	if (watch->bound_is_time)
 		bound = (double)ns;
 	else if (*end || end == text || !isfinite(bound))
 		return error_set(err, EINVAL,

@@ -11,6 +11,7 @@
 #include "host/common/json.h"
 #include "host/common/terminal.h"
 #include "support/clock.h"
+#include "support/text.h"
 
 /* Doubles hold every whole number up to here. */
 #define LARGEST_EXACT 9007199254740992.0
@@ -171,21 +172,61 @@ static enum series_kind kind_of(const struct counter *c)
 	return c->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
 }
 
-static void learn_kinds(struct watcher *w)
+/* Refuses a watch that could never fire, or would fire for the wrong reason. */
+static int check_watch(const struct watch *watch, const struct counter *counter, struct error *err)
 {
-	const struct stream *stream = live_stream(w->live);
-	for (size_t i = 0; i < w->watches.count; i++)
-		for (size_t c = 0; c < stream_counter_count(stream); c++)
-			if (strcasecmp(stream_counter(stream, c)->id,
-				       w->watches.items[i].counter) == 0)
-				w->watches.items[i].kind = kind_of(stream_counter(stream, c));
+	if (counter->derived)
+		return error_set(err, EINVAL, "%s has no values to watch: Streamline derives it",
+				 counter->id);
+	if (*watch->group && !counter_is_grouped(counter))
+		return error_set(err, EINVAL, "%s has no groups; leave out [%s]", counter->id,
+				 watch->group);
+	if (watch->bound_is_time && watch->kind != SERIES_TIMING &&
+	    !text_equal(counter->units, "ns"))
+		return error_set(err, EINVAL,
+				 "%s is not a time; give its threshold as a plain number",
+				 counter->id);
+	return 0;
+}
+
+static void learn_kinds(struct watcher *w, bool definitions_are_whole)
+{
+	struct stream *stream = live_stream(w->live);
+	for (size_t i = 0; i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		for (size_t c = 0; c < stream_counter_count(stream); c++) {
+			const struct counter *counter = stream_counter(stream, c);
+			if (strcasecmp(counter->id, watch->counter) != 0)
+				continue;
+			watch->kind = kind_of(counter);
+			if (definitions_are_whole && check_watch(watch, counter, &w->refusal) < 0)
+				stream_abort(stream, w->refusal.text);
+		}
+	}
 }
 
 static void on_fact(void *context, const char *name, const char *text)
 {
 	(void)text;
 	if (strcmp(name, FACT_DEFINITIONS) == 0)
-		learn_kinds(context);
+		learn_kinds(context, true);
+}
+
+/* A group may still appear later, but a misspelt one never will. */
+static void warn_if_group_is_unknown(const struct watcher *w, const struct watch *watch)
+{
+	const struct stream *stream = live_stream(w->live);
+	struct suggestion suggestion = { .word = watch->group };
+	for (uint32_t id = 0; id < stream_series_count(stream); id++) {
+		const struct series *series = &stream_series(stream, id)->series;
+		if (is_for(watch, series))
+			return;
+		if (strcasecmp(watch->counter, series->counter) == 0)
+			suggestion_offer(&suggestion, series->group);
+	}
+	log_warn(&w->cli->log, "%s has no group \"%s\" so far%s%s%s", watch->counter, watch->group,
+		 *suggestion.best ? "; did you mean " : "", suggestion.best,
+		 *suggestion.best ? "?" : "");
 }
 
 static void on_progress(void *context, uint64_t time_ns)
@@ -194,9 +235,12 @@ static void on_progress(void *context, uint64_t time_ns)
 	for (size_t i = 0; i < w->watches.count; i++) {
 		struct watch *watch = &w->watches.items[i];
 		action_is_running(&watch->action);
+		if (!w->has_started && *watch->group)
+			warn_if_group_is_unknown(w, watch);
 		if (!watch->is_event && watch->kind == SERIES_AMOUNT)
 			threshold_advance(&watch->threshold, time_ns);
 	}
+	w->has_started = true;
 }
 
 int watcher_attach(struct watcher *w, struct live *live, struct error *err)
@@ -220,7 +264,7 @@ int watcher_attach(struct watcher *w, struct live *live, struct error *err)
 						 .log = &w->cli->log,
 						 .output_to_stderr = w->cli->json };
 	}
-	learn_kinds(w);
+	learn_kinds(w, false);
 	return stream_add_sink(live_stream(live), (struct sink){ &ops, w }, err);
 }
 

@@ -13,6 +13,7 @@ struct watch {
 	char group[256]; /* "" for all */
 	bool is_event;
 	bool has_bound;
+	bool bound_is_time;
 	struct threshold threshold;
 
 	struct watcher *watcher;
@@ -34,6 +35,8 @@ struct watcher {
 
 	struct live *live;
 	uint64_t firings;
+	bool has_started;
+	struct error refusal;
 };
 
 /* Adds the sink. No watch may be added afterwards. */

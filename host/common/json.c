@@ -63,8 +63,8 @@ static json_t *json_histogram(const struct distribution *d)
 		if (!d->buckets[i])
 			continue;
 		json_t *bucket = json_object();
-		json_put(bucket, "from_ns", json_u64(i ? UINT64_C(1) << i : 0));
-		json_put(bucket, "to_ns", json_u64(UINT64_MAX >> (63 - i)));
+		json_put(bucket, "from_ns", json_u64(distribution_least_ns(i)));
+		json_put(bucket, "to_ns", json_u64(distribution_greatest_ns(i)));
 		json_put(bucket, "count", json_u64(d->buckets[i]));
 		json_array_append_new(buckets, bucket);
 	}

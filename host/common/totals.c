@@ -26,7 +26,7 @@ struct totals {
 
 static void *ran_out(struct totals *t)
 {
-	stream_abort(t->stream, "gavial ran out of memory");
+	stream_out_of_memory(t->stream);
 	return NULL;
 }
 

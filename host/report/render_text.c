@@ -129,7 +129,7 @@ static void add_summary(struct page *p, const struct stream_series *s, const str
 		table_cell(t, "%s", number_u64(total->count).text);
 		table_cell(t, "%s", show(s, total->sum).text);
 		table_cell(t, "%s", d->count ? number_duration(d->min_ns).text : "-");
-		table_cell(t, "%s", d->count ? number_duration(d->sum_ns / d->count).text : "-");
+		table_cell(t, "%s", d->count ? number_duration(distribution_mean_ns(d)).text : "-");
 		table_cell(t, "%s", d->count ? number_duration(d->max_ns).text : "-");
 	}
 }

@@ -165,6 +165,11 @@ void stream_abort(struct stream *s, const char *why)
 	outlet_abort(&s->outlet, why);
 }
 
+void stream_out_of_memory(struct stream *s)
+{
+	outlet_out_of_memory(&s->outlet);
+}
+
 void stream_end_feed(struct stream *s, const char *why_cut_short)
 {
 	const struct decoder *d = &s->decoder;

@@ -106,6 +106,7 @@ int stream_run(struct stream *s, const char *verb, struct error *err);
 
 /* For a sink that cannot go on: the stream ends after the current frame, cut short. */
 void stream_abort(struct stream *s, const char *why);
+void stream_out_of_memory(struct stream *s);
 
 /* These results stay valid, and up to date, until stream_close(). */
 const struct stream_info *stream_info(const struct stream *s);

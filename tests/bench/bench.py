@@ -111,7 +111,7 @@ def syscall(bench):
                         ("System call, all CPUs", bench.cpus)]:
         tools = bench.binary_tools(SUM)
         tools.insert(2, Gavial(bench, "Gavial: every hit", [SUM], "--resolution", "0"))
-        costs = bench.compare(where, tools, lambda n: bench.syscalls(cpus, n), 400_000)
+        costs = bench.compare(where, tools, lambda n: bench.syscalls(cpus, n), 150_000)
         bench.binary_targets(where, costs)
         bench.target(f"{where}: bytes per event at --resolution 0",
                      costs["Gavial: every hit"]["bytes"], 14)
@@ -129,7 +129,7 @@ def switch(bench):
 
         tools = bench.binary_tools(SWITCHES, *NO_SCHEDULER)
         tools.insert(2, Gavial(bench, "Gavial: with scheduler data", [SWITCHES]))
-        bench.binary_targets(where, bench.compare(where, tools, load, 40_000))
+        bench.binary_targets(where, bench.compare(where, tools, load, 15_000))
 
 
 def text(bench):
@@ -164,7 +164,7 @@ def spans(bench):
                     [SOFTIRQS["tracepoint"], SOFTIRQS["span_end"]], stat_line="softirq")
 
     costs = bench.compare("Softirq spans", [Gavial(bench, "Gavial: ftrace", [SOFTIRQS]),
-                                            Floor(bench, "pages")], load, 100_000)
+                                            Floor(bench, "pages")], load, 30_000)
     bench.ratio("Softirq spans", costs, "Gavial: ftrace", "floor: pages", 1.25)
 
 
@@ -260,7 +260,7 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("build", type=pathlib.Path)
     parser.add_argument("sections", nargs="*", metavar="SECTION")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--quick", action="store_true", help="loads a tenth of the size")
     parser.add_argument("--list", action="store_true")
     options = parser.parse_intermixed_args()

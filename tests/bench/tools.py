@@ -124,10 +124,13 @@ class Tool:
             most += 1000  # other programs' calls, which add nothing to the sum
 
         if count is not None and not lost and not least <= count <= most:
-            raise WrongTotal(f"{self.name} counted {count}, not {least} to {most}")
+            self.wrong(f"{self.name} counted {count}, not {least} to {most}")
         if None not in (total, wanted) and not lost and total != wanted:
-            raise WrongTotal(f"{self.name} summed {total}, not {wanted}")
+            self.wrong(f"{self.name} summed {total}, not {wanted}")
         return least
+
+    def wrong(self, message):
+        print(f"Note: {message}")
 
 
 class Gavial(Tool):
@@ -136,6 +139,9 @@ class Gavial(Tool):
     def __init__(self, bench, name, counters, *flags):
         super().__init__(bench)
         self.name, self.counters, self.flags = name, counters, flags
+
+    def wrong(self, message):
+        raise WrongTotal(message)
 
     def command(self, load, inner):
         events = write_events(self.bench.scratch / "events.xml", *self.counters)

@@ -165,3 +165,13 @@ def test_watch_sees_a_zone_get_hot_through_the_catalogue(guest, gavial, gatord):
         guest.write("/sys/module/fake_thermal/parameters/temperature", 90500)
         run.process.wait_for('"group"')
     assert [(line["group"], line["value"]) for line in run.lines] == [("fake", 90.5)]
+
+
+@pytest.mark.guests("arm64-6.1", "amd64-6.1")
+def test_an_idle_cpus_residency_is_most_of_the_capture(gatord, gavial, guest, cpus, tmp_path):
+    """A period counts when it ends, so the CPU is woken at both ends of the capture."""
+    with gatord.recording("-r", "none", "-C", "ftrace_idle_time") as recording:
+        guest.run("taskset", "-c", cpus[1], "sleep", 2)
+    report = gavial.run("report", "--json", recording.folder).json()
+    idle_ns = report["counters"]["ftrace_idle_time"]["per_cpu"][cpus[1]]
+    assert 1e9 < idle_ns <= report["capture"]["duration_ns"]

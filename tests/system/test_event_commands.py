@@ -67,6 +67,10 @@ def test_stat_has_a_line_for_each_cpu_and_interval(gavial, local):
     (["profile", "-e", SIGNAL, "--sort", "size"], 2, "--sort takes"),
     (["trace", "--between", SIGNAL], 2, "two events"),
     (["trace", "--between", f"{SIGNAL},signal_generate"], 1, "the same event"),
+    (["watch", "-C", "Linux_net_rx[eth0]"], 1, "has no groups"),
+    (["watch", "-C", "Linux_net_rx", "--above", "5m"], 1, "is not a time"),
+    (["watch", "-C", "ftrace_softirq_time[netrx]", "0.1", "1"], 0, "did you mean NET_RX?"),
+    (["trace", "--between", "softirq_entry,softirq_exit", "--", "true"], 0, "add -a"),
     (["watch", "--above", "3"], 2, "after a -C"),
     (["watch", "-C", "ftrace_softirq_cont"], 1, "did you mean ftrace_softirq_count?"),
 ])

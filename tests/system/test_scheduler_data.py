@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import raw
+from harness.capture import Capture
 from harness.events import CALLS, CALLS_EVENT, COLLECTORS, SUM, write_events
 from harness.programs import Totals
 from harness.wire import Attrs, Frame
@@ -131,6 +132,8 @@ def test_a_loss_that_no_later_record_reports_is_counted(local, gatord, gavial, l
     received = report["counters"][CALLS]["total"]
     assert 0 < received < 1000
     assert 5000 <= received + problems(report)[kind] <= 5000 + strays
+    lost = problems(report).get("lost_events", 0)
+    assert Capture.read(folder).lost == report["counters"]["Capture_lost_events"]["total"] == lost
 
 
 def test_a_tracepoint_that_weighs_its_hits_counts_each_once(gatord, load, cpus, tmp_path):

@@ -41,15 +41,31 @@ static bool matches(const char *pattern, size_t length, const char *text)
 	return found;
 }
 
+static bool pattern_includes(const char *pattern, const struct stream_series *series)
+{
+	return matches(pattern, strlen(pattern), series->counter->id) ||
+	       matches(pattern, strlen(pattern), series->label);
+}
+
 bool choice_includes(const struct choice *c, const struct stream_series *series)
 {
-	for (size_t i = 0; i < c->patterns.count; i++) {
-		const char *pattern = c->patterns.items[i];
-		if (matches(pattern, strlen(pattern), series->counter->id) ||
-		    matches(pattern, strlen(pattern), series->label))
+	for (size_t i = 0; i < c->patterns.count; i++)
+		if (pattern_includes(c->patterns.items[i], series))
 			return true;
-	}
 	return !c->patterns.count;
+}
+
+void choice_warn_if_empty(const struct choice *c, const struct stream *stream,
+			  const struct log *log)
+{
+	for (size_t i = 0; i < c->patterns.count; i++) {
+		uint32_t id = 0;
+		while (id < stream_series_count(stream) &&
+		       !pattern_includes(c->patterns.items[i], stream_series(stream, id)))
+			id++;
+		if (id == stream_series_count(stream))
+			log_warn(log, "nothing was recorded for \"%s\"", c->patterns.items[i]);
+	}
 }
 
 static int check_pattern(const struct stream *stream, const char *pattern, struct error *err)

@@ -6,6 +6,7 @@
 
 #include "host/stream/stream.h"
 #include "support/array.h"
+#include "support/log.h"
 
 #define CHOICE_NO_END UINT64_MAX
 
@@ -21,6 +22,10 @@ int choice_add(struct choice *c, const char *list, struct error *err);
 
 /* Fails, with a suggestion, if a pattern names no counter of the capture. */
 int choice_check(const struct choice *c, const struct stream *stream, struct error *err);
+
+/* Warns of each pattern that names a counter but none of its series, as a misspelt group does. */
+void choice_warn_if_empty(const struct choice *c, const struct stream *stream,
+			  const struct log *log);
 
 bool choice_includes(const struct choice *c, const struct stream_series *series);
 void choice_free(struct choice *c);

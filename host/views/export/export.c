@@ -151,6 +151,7 @@ static void warn_about_choice(const struct export_request *request, const struct
 {
 	const struct stream_info *info = stream_info(request->stream);
 	const struct choice *choice = &request->choice;
+	choice_warn_if_empty(choice, request->stream, &cli->log);
 	if (choice->from_ns > info->duration_ns)
 		log_warn(&cli->log, "--from is past the capture's end at %s",
 			 number_duration(info->duration_ns).text);
