@@ -77,16 +77,19 @@ int mount_privately(struct error *err)
 	return 0;
 }
 
+bool mount_is_locked_down(void)
+{
+	char modes[128];
+	return file_read_line("/sys/kernel/security/lockdown", modes, sizeof(modes)) == 0 &&
+	       strstr(modes, "[confidentiality]");
+}
+
 int mount_explain(int rc, struct error *err)
 {
-	char lockdown[128];
-
-	if (rc == -EPERM &&
-	    file_read_line("/sys/kernel/security/lockdown", lockdown, sizeof(lockdown)) == 0 &&
-	    strstr(lockdown, "[confidentiality]"))
-		error_append(err,
-			     "; the kernel is locked down, which forbids tracing: boot it with "
-			     "lockdown=integrity or lockdown=none");
+	if (rc == -EPERM && mount_is_locked_down())
+		error_append(err, "; the kernel is locked down, which forbids ftrace and probes: "
+				  "boot it with "
+				  "lockdown=integrity or lockdown=none");
 	else if (rc == -EROFS)
 		error_append(err, "; mount tracefs read-write");
 	else if ((rc == -EACCES || rc == -EPERM) && geteuid() != 0)

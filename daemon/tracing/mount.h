@@ -16,7 +16,10 @@ int mount_find(char dir[PATH_MAX], struct error *err);
 /* Mounts tracefs in a new mount namespace. The process must have one thread. */
 int mount_privately(struct error *err);
 
-/* Adds the likely cause and cure to a message about EACCES, EPERM or EROFS. Returns rc. */
+/* Whether kernel lockdown forbids the use of tracefs, even to root. */
+bool mount_is_locked_down(void);
+
+/* Adds the likely cause and cure to a message about a refusal, and returns -EACCES; else rc. */
 int mount_explain(int rc, struct error *err);
 
 /* Appends one line to a control file such as kprobe_events. Returns 0 or a negative errno. */

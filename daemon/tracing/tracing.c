@@ -139,9 +139,13 @@ bool tracing_can_use_ftrace(const struct tracing *t, struct error *err)
 	char path[PATH_MAX];
 	if (!tracing_dir(t, err) || !text_format(path, sizeof(path), "%s/instances", t->dir))
 		return false;
-	if (eaccess(path, W_OK | X_OK) == 0)
+
+	int code = eaccess(path, W_OK | X_OK) < 0 ? errno : 0;
+	if (!code && mount_is_locked_down())
+		code = EPERM;
+	if (!code)
 		return true;
-	mount_explain(error_errno(err, errno, "cannot create a trace instance in %s", path), err);
+	mount_explain(error_errno(err, code, "cannot create a trace instance in %s", path), err);
 	return false;
 }
 

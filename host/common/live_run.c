@@ -193,9 +193,12 @@ static int finish(struct live *l, const struct error *why, struct error *err)
 {
 	const struct stream_info *info = stream_info(l->stream);
 	if (!l->is_on) {
+		const char *reason = info->state == STREAM_CUT_SHORT
+					     ? info->why_cut_short
+					     : "the capture ended before it had started";
+		int rc = error_set(err, ECANCELED, "%s", why ? why->text : reason);
 		stream_end_feed(l->stream, "it never started");
-		return error_set(err, ECANCELED, "%s",
-				 why ? why->text : "the capture ended before it had started");
+		return rc;
 	}
 	child_poll(&l->command);
 	stream_end_feed(l->stream, why ? why->text : NULL);

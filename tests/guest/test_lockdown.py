@@ -1,4 +1,4 @@
-"""A locked-down kernel, which refuses tracing even to root."""
+"""A locked-down kernel, which refuses ftrace even to root."""
 
 import pytest
 
@@ -13,12 +13,14 @@ def last_of_its_boot(vm):
 
 
 @pytest.mark.guests("arm64-6.1")
-def test_lockdown_is_named_and_polled_counters_still_work(last_of_its_boot, gatord, guest,
-                                                          load_events, tmp_path):
+def test_lockdown_is_named_and_perf_takes_over(last_of_its_boot, gatord, guest, load, load_events,
+                                               tmp_path):
     guest.sh("mount -t securityfs nodev /sys/kernel/security")
     guest.write("/sys/kernel/security/lockdown", "confidentiality")
 
-    flags = ["-t", "0.3", "-r", "none", "-E", load_events, "-C"]
-    refusal = gatord.run("-o", tmp_path / "x.apc", *flags, SUM, status=1).stderr
+    flags = ["-r", "none", "-E", load_events, "-C", SUM]
+    refusal = gatord.run("-o", tmp_path / "x.apc", *flags, "--collector", "ftrace", status=1).stderr
     assert "locked down" in refusal and "lockdown=integrity" in refusal
-    assert gatord.capture(*flags, "Linux_meminfo_memfree").values("Linux_meminfo_memfree")
+    with gatord.recording(*flags) as recording:
+        totals = load.fire("signal", {1: 1000})
+    assert recording.capture.total(SUM) == totals.sum
