@@ -323,8 +323,11 @@ void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_
 		return;
 	}
 
-	bool fresh;
-	struct cell *cell = cell_at(c, track, time_ns, track->per_thread ? tid : 0, &fresh);
+	if (!track->per_thread)
+		tid = 0;
+	struct cell *cell = bins_open_cell(c, track, time_ns, tid);
+	if (!cell)
+		cell = cell_at(c, track, time_ns, tid, &(bool){ false });
 	if (cell)
 		distribution_add(cell->durations, duration_ns);
 }

@@ -55,6 +55,18 @@ struct cpu_bins *bins_of_cpu(struct bins *b, unsigned cpu);
 void bins_add_slowly(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
 		     int64_t value);
 
+/* The series' last used bin, if the value belongs there, as it nearly always does; else NULL. */
+static inline struct cell *bins_open_cell(struct cpu_bins *c, const struct track *track,
+					  uint64_t time_ns, int32_t tid)
+{
+	uint32_t id = track->series.id;
+	if (id >= c->recent_count || !c->recent[id])
+		return NULL;
+
+	struct cell *cell = &c->cells.items[c->recent[id] - 1];
+	return time_ns < cell->end_ns && cell->tid == tid ? cell : NULL;
+}
+
 /* Adds to an amount or sets a level. track may be NULL, when memory ran out. */
 static inline void bins_add(struct cpu_bins *c, const struct track *track, uint64_t time_ns,
 			    int32_t tid, int64_t value)
@@ -64,18 +76,13 @@ static inline void bins_add(struct cpu_bins *c, const struct track *track, uint6
 	if (!track->per_thread)
 		tid = 0;
 
-	uint32_t id = track->series.id;
-	if (id < c->recent_count && c->recent[id] && value >= 0) {
-		struct cell *cell = &c->cells.items[c->recent[id] - 1];
-		int64_t sum;
-		if (time_ns < cell->end_ns && cell->tid == tid && cell->sum >= 0 &&
-		    track->series.kind == SERIES_AMOUNT &&
-		    !__builtin_add_overflow(cell->sum, value, &sum)) {
-			cell->sum = sum;
-			return;
-		}
-	}
-	bins_add_slowly(c, track, time_ns, tid, value);
+	struct cell *cell = bins_open_cell(c, track, time_ns, tid);
+	int64_t sum;
+	if (cell && track->series.kind == SERIES_AMOUNT && value >= 0 && cell->sum >= 0 &&
+	    !__builtin_add_overflow(cell->sum, value, &sum))
+		cell->sum = sum;
+	else
+		bins_add_slowly(c, track, time_ns, tid, value);
 }
 
 /* Adds one span, which ended at time_ns. */

@@ -103,7 +103,7 @@ static struct group *group_named(struct groups *g, const char *name)
 }
 
 /* The slot that holds key, with *group set; or the empty one where it would go. */
-static struct slot *slot_for(const struct groups *g, uint64_t key, struct group **group)
+static inline struct slot *slot_for(const struct groups *g, uint64_t key, struct group **group)
 {
 	for (size_t i = (size_t)((key * 0x9e3779b97f4a7c15ULL) >> 32);; i++) {
 		struct slot *slot = &g->slots[i & g->slot_mask];
@@ -167,7 +167,8 @@ static void name_number(const struct groups *g, const struct field *field, int64
 		text_format(name, MAX_NAME_BYTES, "%" PRIu64, (uint64_t)value);
 }
 
-struct group *groups_find(struct groups *g, const struct field *field, const struct record *record)
+__attribute__((noinline)) static struct group *
+find_or_add(struct groups *g, const struct field *field, const struct record *record)
 {
 	bool is_text = field->type == FIELD_TEXT || field->type == FIELD_DYNAMIC_TEXT;
 	const uint8_t *text = NULL;
@@ -191,6 +192,15 @@ struct group *groups_find(struct groups *g, const struct field *field, const str
 	else if (length)
 		text_format(name, sizeof(name), "%.*s", (int)length, (const char *)text);
 	return bind_key(g, key, name);
+}
+
+struct group *groups_find(struct groups *g, const struct field *field, const struct record *record)
+{
+	struct group *group = NULL;
+	int64_t value;
+	if (field->type == FIELD_INTEGER && field_integer(field, record, &value))
+		slot_for(g, (uint64_t)value, &group);
+	return group ? group : find_or_add(g, field, record);
 }
 
 static const struct track *make_track(const struct group *group, unsigned part)

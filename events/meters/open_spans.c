@@ -2,9 +2,15 @@
 
 #include <stdlib.h>
 
+static inline uint64_t *innermost_of(struct open_spans *s, uint64_t key)
+{
+	return s->first_innermost && s->first_key == key ? &s->first_innermost
+							 : map_find(&s->innermost, key);
+}
+
 struct open_span *open_spans_top(struct open_spans *s, uint64_t key)
 {
-	const uint64_t *top = map_find(&s->innermost, key);
+	const uint64_t *top = innermost_of(s, key);
 	return top ? &s->entries.items[*top - 1] : NULL;
 }
 
@@ -22,10 +28,16 @@ bool open_spans_push(struct open_spans *s, uint64_t key, const struct open_span 
 	}
 
 	uint32_t place = s->first_free;
-	const uint64_t *top = map_find(&s->innermost, key);
+	uint64_t *top = innermost_of(s, key);
 	uint32_t outer = top ? (uint32_t)*top : 0;
-	if (!map_put(&s->innermost, key, place))
+	if (top) {
+		*top = place;
+	} else if (!s->first_innermost) {
+		s->first_key = key;
+		s->first_innermost = place;
+	} else if (!map_put(&s->innermost, key, place)) {
 		return false;
+	}
 
 	struct open_span *entry = &s->entries.items[place - 1];
 	s->first_free = entry->outer;
@@ -37,14 +49,14 @@ bool open_spans_push(struct open_spans *s, uint64_t key, const struct open_span 
 
 bool open_spans_pop(struct open_spans *s, uint64_t key, struct open_span *out)
 {
-	uint64_t *top = map_find(&s->innermost, key);
+	uint64_t *top = innermost_of(s, key);
 	if (!top)
 		return false;
 
 	uint32_t place = (uint32_t)*top;
 	struct open_span *entry = &s->entries.items[place - 1];
 	*out = *entry;
-	if (entry->outer)
+	if (entry->outer || top == &s->first_innermost)
 		*top = entry->outer;
 	else
 		map_remove(&s->innermost, key);
@@ -58,6 +70,7 @@ bool open_spans_pop(struct open_spans *s, uint64_t key, struct open_span *out)
 void open_spans_clear(struct open_spans *s)
 {
 	map_clear(&s->innermost);
+	s->first_innermost = 0;
 	s->entries.count = 0;
 	s->first_free = 0;
 	s->count = 0;

@@ -21,6 +21,8 @@ struct open_span {
 struct open_spans {
 	ARRAY(struct open_span) entries;
 	struct map innermost; /* key to an index plus one */
+	uint64_t first_key;   /* one key is kept out of the map: spans by CPU have no other */
+	uint64_t first_innermost;
 	uint32_t first_free;
 	uint32_t count;
 };

@@ -49,16 +49,8 @@ static uint64_t mix(uint64_t key, uint64_t value)
 	return (key ^ (key >> 29)) * 0x94d049bb133111ebULL + value;
 }
 
-static bool key_of(const struct tap *tap, const struct cpu_bins *cpu, const struct record *record,
-		   uint64_t *key)
+static bool mix_fields(const struct tap *tap, const struct record *record, uint64_t *key)
 {
-	const struct span_state *state = tap->meter->state;
-
-	/* Thread 0 is a different idle task on each CPU. */
-	*key = 0;
-	if (state->by_thread)
-		*key = record->tid ? (uint32_t)record->tid : (uint64_t)(cpu->cpu + 1) << 32;
-
 	for (size_t i = 0; i < MAX_MATCH_FIELDS && tap->fields[i]; i++) {
 		const uint8_t *bytes;
 		size_t length;
@@ -74,7 +66,19 @@ static bool key_of(const struct tap *tap, const struct cpu_bins *cpu, const stru
 	return true;
 }
 
-static uint64_t stack_pointer_of(const struct tap *tap, const struct record *record)
+static inline bool key_of(const struct tap *tap, const struct cpu_bins *cpu,
+			  const struct record *record, uint64_t *key)
+{
+	const struct span_state *state = tap->meter->state;
+
+	/* Thread 0 is a different idle task on each CPU. */
+	*key = 0;
+	if (state->by_thread)
+		*key = record->tid ? (uint32_t)record->tid : (uint64_t)(cpu->cpu + 1) << 32;
+	return !tap->fields[0] || mix_fields(tap, record, key);
+}
+
+static inline uint64_t stack_pointer_of(const struct tap *tap, const struct record *record)
 {
 	int64_t value = 0;
 	if (tap->fields[STACK_FIELD])
