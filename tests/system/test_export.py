@@ -3,7 +3,11 @@
 import csv
 import io
 import json
+import os
+import pty
 import re
+import select
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -241,3 +245,25 @@ def test_perfettos_processor_reads_a_real_capture(gatord, gavial, load, load_eve
     assert dict(totals) == {f"{SUM} CPU {cpu}": sum for cpu, sum in fired.sum_per_cpu.items()}
     assert spans == [(softirqs["total"],)]
     assert all(dict(threads)[tid] for tid in fired.tids)
+
+
+def test_a_long_export_shows_its_progress_on_a_terminal(gavial, tmp_path):
+    """A reader that takes its time makes the export a long one."""
+    made = MadeCapture({"ftrace_steps": {}})
+    series = made.series("ftrace_steps")
+    for step in range(40_000):
+        made.sample(step * MS, series, 0, step)
+        made.progress((step + 1) * MS)
+    made.end(40 * SECOND)
+    argv = [gavial.path, "export", made.write(tmp_path / "long.apc"), "--format", "json"]
+
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=theirs,
+                          env=os.environ | {"TERM": "xterm"}) as process:
+        while not select.select([ours], [], [], 0.05)[0] and process.stdout.read(16384):
+            pass
+        assert b"Exporting" not in process.stdout.read()
+    shown = os.read(ours, 4096) if select.select([ours], [], [], 0)[0] else b""
+    os.close(ours)
+    os.close(theirs)
+    assert re.search(rb"Exporting: \d+% of ", shown) and process.returncode == 0
