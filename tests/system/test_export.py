@@ -251,16 +251,16 @@ def test_a_long_export_shows_its_progress_on_a_terminal(gavial, tmp_path):
     """A reader that takes its time makes the export a long one."""
     made = MadeCapture({"ftrace_steps": {}})
     series = made.series("ftrace_steps")
-    for step in range(40_000):
+    for step in range(160_000):
         made.sample(step * MS, series, 0, step)
         made.progress((step + 1) * MS)
-    made.end(40 * SECOND)
+    made.end(160 * SECOND)
     argv = [gavial.path, "export", made.write(tmp_path / "long.apc"), "--format", "json"]
 
     ours, theirs = pty.openpty()
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=theirs,
                           env=os.environ | {"TERM": "xterm"}) as process:
-        while not select.select([ours], [], [], 0.05)[0] and process.stdout.read(16384):
+        while not select.select([ours], [], [], 0.05)[0] and process.stdout.read(1 << 18):
             pass
         assert b"Exporting" not in process.stdout.read()
     shown = os.read(ours, 4096) if select.select([ours], [], [], 0)[0] else b""
