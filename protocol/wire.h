@@ -17,6 +17,7 @@
 #define WIRE_HEADER_BYTES 5
 #define WIRE_MAX_COMMAND_BYTES (1U << 20)
 #define WIRE_MAX_RESPONSE_BYTES (256U << 20)
+#define WIRE_LOG_PIECE_BYTES 65536U /* the most in one RESPONSE_LOG */
 
 enum wire_command {
 	COMMAND_REQUEST_XML = 0,

@@ -22,7 +22,6 @@
 
 #define CAPTURE_NICE (-19)
 #define LOG_LIMIT_BYTES (64U << 20)
-#define LOG_PIECE_BYTES 65536U
 
 static const struct host_patience patience = {
 	.silent_ns = 30 * NS_PER_S,
@@ -277,10 +276,10 @@ static void take_leave(struct capture *c, const char *failure)
 {
 	struct buffer text = { 0 };
 	if (is_current_protocol(c) && read_log(c, failure, &text)) {
-		for (size_t sent = 0; sent < text.length; sent += LOG_PIECE_BYTES) {
+		for (size_t sent = 0; sent < text.length; sent += WIRE_LOG_PIECE_BYTES) {
 			size_t left = text.length - sent;
 			host_link_send(c->link, RESPONSE_LOG, text.data + sent,
-				       left < LOG_PIECE_BYTES ? left : LOG_PIECE_BYTES);
+				       left < WIRE_LOG_PIECE_BYTES ? left : WIRE_LOG_PIECE_BYTES);
 		}
 		host_link_send(c->link, RESPONSE_LOG, NULL, 0);
 	}

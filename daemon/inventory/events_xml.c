@@ -60,7 +60,7 @@ static void put_plain(void *argument, const struct catalogue_entry *entry, struc
 
 	struct wording as = { .id = names_served(inv, counter),
 			      .with_evaluation = host_may_evaluate(inv, counter) };
-	bool grouped = counter->source == COUNTER_TRACE && tracing_is_grouped(counter);
+	bool grouped = counter->source == COUNTER_TRACE && counter_is_grouped(counter);
 	const struct status *status = grouped ? status_of(inv, counter) : NULL;
 	if (!status || !status->group_count)
 		put_event(w, counter, &as);

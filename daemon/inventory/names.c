@@ -81,7 +81,7 @@ const struct counter *names_find_group(struct inventory *inv, const char *name, 
 	for (char *cut; (cut = strrchr(id, '_'));) {
 		*cut = '\0';
 		const struct counter *counter = catalogue_find(inv->catalogue, id);
-		if (!counter || counter->source != COUNTER_TRACE || !tracing_is_grouped(counter))
+		if (!counter || counter->source != COUNTER_TRACE || !counter_is_grouped(counter))
 			continue;
 
 		const struct status *status = status_of(inv, counter);

@@ -71,7 +71,7 @@ static int check_trace(struct inventory *inv, const struct counter *counter, str
 {
 	/* Only the kernel can tell a bad filter, which would otherwise fail a whole capture. */
 	enum check_depth depth = counter->builtin ? inv->depth : CHECK_IN_KERNEL;
-	bool grouped = tracing_is_grouped(counter);
+	bool grouped = counter_is_grouped(counter);
 	struct group_list list = { .inv = inv, .counter = counter };
 	/* A suggestion takes milliseconds to find, and none is sought for a built-in entry. */
 	struct counter asked = *counter;

@@ -10,7 +10,6 @@
 #include "daemon/server/news.h"
 #include "protocol/documents/current_config.h"
 
-#define LOG_PIECE_BYTES 65536
 #define LIMIT_LOG_BYTES (64U << 20)
 
 struct dialogue {
@@ -191,10 +190,10 @@ static void write_log(const struct daemon *d, struct buffer *out)
 	struct buffer text = { 0 };
 	/* Whatever could be read is still of use. */
 	(void)file_read(d->log_path, LIMIT_LOG_BYTES, &text, NULL);
-	for (size_t done = 0; done < text.length; done += LOG_PIECE_BYTES) {
+	for (size_t done = 0; done < text.length; done += WIRE_LOG_PIECE_BYTES) {
 		size_t left = text.length - done;
 		message_write(out, RESPONSE_LOG, text.data + done,
-			      left < LOG_PIECE_BYTES ? left : LOG_PIECE_BYTES);
+			      left < WIRE_LOG_PIECE_BYTES ? left : WIRE_LOG_PIECE_BYTES);
 	}
 	message_write(out, RESPONSE_LOG, "", 0);
 	buffer_free(&text);

@@ -167,11 +167,6 @@ void tracing_checks_done(struct tracing *t)
 	t->trial = NULL;
 }
 
-bool tracing_is_grouped(const struct counter *counter)
-{
-	return counter_is_grouped(counter);
-}
-
 bool tracing_is_forwardable(const struct counter *counter)
 {
 	return counter->source == COUNTER_TRACE && counter_is_classic(counter) &&

@@ -56,8 +56,5 @@ int tracing_try_filter(struct tracing *t, const char *tracepoint, const char *fi
 /* Removes the instance in which filters are tried, which is slow to make. So does closing. */
 void tracing_checks_done(struct tracing *t);
 
-/* Whether the counter's values come in groups. */
-bool tracing_is_grouped(const struct counter *counter);
-
 /* Whether --forward-raw leaves the counter to the host: it uses only gatord's attributes. */
 bool tracing_is_forwardable(const struct counter *counter);

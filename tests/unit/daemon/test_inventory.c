@@ -9,11 +9,6 @@
 static unsigned kernel_checks;
 
 /* These four stand in for those of daemon/tracing/, which the linker then leaves out. */
-bool tracing_is_grouped(const struct counter *counter)
-{
-	return counter->group_by != NULL;
-}
-
 void tracing_checks_done(struct tracing *t)
 {
 	(void)t;
