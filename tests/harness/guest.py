@@ -59,12 +59,13 @@ class VirtualMachine:
             return "agent ready" in text
 
         self.share.chmod(0o755)
-        self.addresses = free_addresses([AGENT_PORT, DEFAULT_PORT, *SPARE_PORTS])
-        with self.console.open("wb") as console:
+        with contextlib.ExitStack() as held, self.console.open("wb") as console:
+            self.addresses = {port: held.enter_context(reserved_address()).getsockname()
+                              for port in [AGENT_PORT, DEFAULT_PORT, *SPARE_PORTS]}
             self.qemu = subprocess.Popen(
                 self._command(), stdin=subprocess.DEVNULL, stdout=console, stderr=console,
                 preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL))
-        wait_until(ready, f"{self.name} to boot; see {self.console}", BOOT_TIMEOUT_S)
+            wait_until(ready, f"{self.name} to boot; see {self.console}", BOOT_TIMEOUT_S)
 
     def power_off(self):
         if self.qemu:
@@ -85,10 +86,12 @@ class VirtualMachine:
                 "-netdev", f"user,id=net,restrict=on,ipv6=off{forwards}"]
 
 
-def free_addresses(ports):
-    with contextlib.ExitStack() as probes:
-        return {port: probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()
-                for port in ports}
+def reserved_address():
+    """While this socket is open, the kernel gives its port to nobody, but QEMU may listen on it."""
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return holder
 
 
 class RemoteHandle:

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -117,6 +116,9 @@ class Machine:
 class LocalMachine(Machine):
     programs = ({name: BUILD / name for name in ("gatord", "gavial")}
                 | {name: BUILD / "tests" / name for name in LOADS})
+    # The tests have a network namespace to themselves, and the kernel gives connections only ports
+    # from 32768 up. One of those can be free on 127.0.0.1 and still be in use on another address.
+    ports = itertools.count(20000)
 
     @property
     def cpus(self):
@@ -127,8 +129,8 @@ class LocalMachine(Machine):
 
     def new_port(self):
         """A free port: the number to listen on, and the address that reaches it."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            return probe.getsockname()[1], probe.getsockname()
+        port = next(self.ports)
+        return port, ("127.0.0.1", port)
 
     def _spawn(self, argv, stdout_path, stderr_path, env=None, user=None, **options):
         if user is not None:
