@@ -39,6 +39,7 @@ int engine_open(struct engine **out, const struct engine_config *config, struct 
 	size_t quota_bytes = ROUND_BYTES / config->cpu_count;
 	e->config = *config;
 	e->shared.cpu_count = config->cpu_count;
+	e->shared.resolution_ns = config->resolution_ns;
 	e->shared.quota_bytes = quota_bytes < LEAST_QUOTA_BYTES ? LEAST_QUOTA_BYTES : quota_bytes;
 	e->shared.ledger = ledger_new();
 	if (e->shared.ledger) {

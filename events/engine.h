@@ -26,12 +26,27 @@ enum channel_form {
 	CHANNEL_MARKER, /* the same, of what programs write to trace_marker; has no events */
 };
 
+#define EVENT_MAX_SUMS 4
+
 struct channel_event {
 	const struct format *format;
 	const char *filter; /* NULL for none */
 	bool needs_fields;  /* false when hits are only counted */
 	bool logged;
 	const struct counter *counter; /* the first that asked for it, for messages */
+
+	/* Unless it needs records, lane_sums() can serve its counters, with these fields. */
+	bool needs_records;
+	const struct field *summed[EVENT_MAX_SUMS];
+	size_t summed_count;
+};
+
+/* Some hits of one event on one CPU. Unlike other times here, these are since the origin. */
+struct sums {
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint64_t hits;
+	int64_t values[EVENT_MAX_SUMS]; /* in the order of the event's `summed` */
 };
 
 struct channel {
@@ -105,6 +120,9 @@ int engine_start(struct engine *e, uint64_t origin_ns, struct error *err);
 struct lane *engine_lane(struct engine *e, size_t channel, unsigned cpu);
 
 void lane_record(struct lane *lane, const struct record *record);
+
+/* In place of the event's records. Sums that span several bins are reported as coarsened. */
+void lane_sums(struct lane *lane, const struct channel_event *event, const struct sums *sums);
 
 /* One ftrace sub-buffer. long_bytes is the size of the kernel's long, from header_page. */
 void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned long_bytes);

@@ -147,6 +147,30 @@ void lane_record(struct lane *lane, const struct record *record)
 		run_taps(lane, routes_of_id(lane->routes, copy.event_id), &copy);
 }
 
+void lane_sums(struct lane *lane, const struct channel_event *event, const struct sums *sums)
+{
+	struct tap_range range = routes_of_id(lane->routes, event->format->id);
+	for (size_t i = 0; i < range.count; i++) {
+		const struct tap *tap = range.taps[i];
+		const struct track *track = group_track(tap->group, MAIN_PART);
+		int64_t value = tap->fields[0]
+					? sums->values[routes_sum_index(event, tap->fields[0])]
+					: (int64_t)sums->hits;
+		bins_add(lane->bins, track,
+			 track && track->stamp_at_end ? sums->last_ns : sums->first_ns, 0, value);
+	}
+
+	uint64_t width_ns = lane->shared->resolution_ns;
+	if (width_ns && sums->first_ns / width_ns != sums->last_ns / width_ns)
+		ledger_add_notice(lane->shared->ledger,
+				  &(struct notice){ .kind = NOTICE_COARSENED,
+						    .cpu = lane->bins->cpu,
+						    .from_ns = sums->first_ns,
+						    .to_ns = sums->last_ns,
+						    .count = sums->last_ns - sums->first_ns,
+						    .text = "" });
+}
+
 void lane_lost_total(struct lane *lane, uint64_t total)
 {
 	if (total <= lane->lost_counted)

@@ -8,6 +8,7 @@
 struct lane_shared {
 	uint64_t origin_ns;
 	uint64_t horizon_ns; /* relative to the origin */
+	uint64_t resolution_ns;
 	uint64_t round;
 	size_t quota_bytes; /* of output, for one lane in one round */
 	unsigned cpu_count;

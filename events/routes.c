@@ -19,20 +19,38 @@ bool routes_accept(const struct routes *r, const struct tap *tap)
 	return !event || text_equal(event->filter, tap->filter);
 }
 
+size_t routes_sum_index(const struct channel_event *event, const struct field *field)
+{
+	size_t i = 0;
+	while (i < event->summed_count && event->summed[i] != field)
+		i++;
+	return i;
+}
+
+static void add_needs(struct channel_event *event, const struct tap *tap)
+{
+	const struct field *field = tap->fields[0];
+	event->needs_fields |= tap->needs_fields;
+	event->logged |= tap->logs;
+	event->needs_records |= !tap->summable;
+	if (!tap->summable || !field || routes_sum_index(event, field) < event->summed_count)
+		return;
+
+	if (event->summed_count < EVENT_MAX_SUMS)
+		event->summed[event->summed_count++] = field;
+	else
+		event->needs_records = true;
+}
+
 bool routes_add(struct routes *r, const struct tap *tap)
 {
-	struct channel_event *event = event_of(r, tap->format);
 	struct channel_event added = { .format = tap->format,
 				       .filter = tap->filter,
-				       .needs_fields = tap->needs_fields,
-				       .logged = tap->logs,
 				       .counter = tap->meter->counter };
-	if (event) {
-		event->needs_fields |= tap->needs_fields;
-		event->logged |= tap->logs;
-	} else if (tap->format && !array_push(&r->events, added)) {
+	if (tap->format && !event_of(r, tap->format) && !array_push(&r->events, added))
 		return false;
-	}
+	if (tap->format)
+		add_needs(event_of(r, tap->format), tap);
 	r->channel.events = r->events.items;
 	r->channel.event_count = r->events.count;
 

@@ -33,6 +33,9 @@ bool routes_build(struct routes *r);
 
 void routes_free(struct routes *r);
 
+/* The field's place in the event's `summed`; summed_count if it has none. */
+size_t routes_sum_index(const struct channel_event *event, const struct field *field);
+
 static inline struct tap_range routes_of_id(const struct routes *r, uint32_t event_id)
 {
 	uint32_t index = event_id - r->first_id;

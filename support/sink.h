@@ -88,7 +88,7 @@ enum notice_kind {
 	NOTICE_LOST_STACKS = 3,	   /* records of a counter that logs stacks */
 	NOTICE_THROTTLED = 4,	   /* times that perf throttled sampling */
 	NOTICE_BAD_RECORDS = 5,	   /* text lines, pages or records that were not understood */
-	NOTICE_COARSENED = 6,	   /* the host was slow; count is the bin width, or 0 for one bin */
+	NOTICE_COARSENED = 6,	   /* a reader was slow; count is the bin width, or 0 for one bin */
 	NOTICE_RAW_DROPPED = 7,	   /* the host was slow; count is records that cannot be summed */
 	NOTICE_CPU_GAP = 8,	   /* perf did not watch a CPU that had just come online */
 	NOTICE_MISSED_PROBES = 9,  /* calls or returns that a probe missed; text is the counter */

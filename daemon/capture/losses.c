@@ -44,8 +44,9 @@ void losses_log(const struct losses *l)
 		if (l->seen[kind] && counted[kind])
 			log_warn(l->log, "%" PRIu64 " %s", l->counts[kind], counted[kind]);
 	if (l->seen[NOTICE_COARSENED])
-		log_warn(l->log, "the destination was slow, so for a time the bins were wider than "
-				 "asked; totals are not affected");
+		log_warn(l->log,
+			 "the destination or the daemon fell behind, so for a time the bins "
+			 "were wider than asked; totals are not affected");
 	if (l->seen[NOTICE_CPU_GAP])
 		log_warn(l->log, "perf missed the first moments of a CPU that came online; "
 				 "--collector ftrace has no such gap");

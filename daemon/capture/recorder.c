@@ -39,6 +39,8 @@ struct recorder {
 	struct drain *drain;
 	bool has_ftrace;
 	bool through_perf;
+	bool uses_rings;
+	bool uses_bpf;
 	atomic_bool described;
 	uint64_t width_ns;
 	uint64_t timer_hz;
@@ -144,11 +146,12 @@ static int keep_source(struct recorder *r, struct source *source, struct error *
 	return error_no_memory(err);
 }
 
-static int open_channel(struct recorder *r, const struct channel *channel, struct error *err)
+static int open_rings(struct recorder *r, const struct channel *channel, struct error *err)
 {
 	struct source *source = NULL;
 	int rc;
 
+	r->uses_rings = true;
 	if (channel->form == CHANNEL_MARKER)
 		rc = ftrace_marker_open(&source, &r->env, channel, err);
 	else if (channel->form == CHANNEL_TEXT)
@@ -158,6 +161,23 @@ static int open_channel(struct recorder *r, const struct channel *channel, struc
 	else
 		rc = ftrace_pages_open(&source, &r->env, channel, err);
 	return rc < 0 ? rc : keep_source(r, source, err);
+}
+
+static int open_channel(struct recorder *r, const struct channel *channel, struct error *err)
+{
+	struct source *sums = NULL;
+	int rc = 0;
+	if (channel->form == CHANNEL_BINARY && r->env.settings->collector == COLLECTOR_AUTO &&
+	    r->env.scope->system_wide)
+		rc = bpf_sums_open(&sums, &r->env, &channel, err);
+	if (rc < 0 || !sums)
+		return rc < 0 ? rc : open_rings(r, channel, err);
+
+	/* The sums own what is left of the channel, so they are kept last, and closed last. */
+	r->uses_bpf = true;
+	rc = channel->event_count ? open_rings(r, channel, err) : 0;
+	int kept = keep_source(r, sums, rc < 0 ? NULL : err);
+	return rc < 0 ? rc : kept;
 }
 
 /* The scheduler's source comes first, so that a task's name is sent before its values. */
@@ -234,12 +254,21 @@ static void send_format(const struct recorder *r, const struct format *format)
 	buffer_free(&text);
 }
 
+static const char *collector_name(const struct recorder *r)
+{
+	if (!r->uses_bpf)
+		return r->through_perf ? "perf" : "ftrace";
+	if (!r->uses_rings)
+		return "bpf";
+	return r->through_perf ? "perf+bpf" : "ftrace+bpf";
+}
+
 static void send_facts(const struct recorder *r)
 {
 	const struct source_env *env = &r->env;
 
 	sink_call(&r->sink, fact, FACT_DEFINITIONS, env->selection->definitions);
-	sink_call(&r->sink, fact, FACT_COLLECTOR, r->through_perf ? "perf" : "ftrace");
+	sink_call(&r->sink, fact, FACT_COLLECTOR, collector_name(r));
 	send_number(r, FACT_RESOLUTION, env->settings->resolution_ns);
 	if (r->timer_hz)
 		send_number(r, FACT_TIMER_HZ, r->timer_hz);

@@ -94,6 +94,13 @@ int ftrace_marker_open(struct source **out, const struct source_env *env,
 int perf_tracepoints_open(struct source **out, const struct source_env *env,
 			  const struct channel *channel, struct error *err);
 
+/*
+ * Takes those events of a binary channel that the kernel can sum exactly, and points *channel at
+ * the rest, which last as long as the source. It is no failure if the kernel can sum none.
+ */
+int bpf_sums_open(struct source **out, const struct source_env *env, const struct channel **channel,
+		  struct error *err);
+
 /* Scheduler data, PC samples, task names and maps, and the counters that perf counts. */
 int perf_system_open(struct source **out, const struct source_env *env, struct error *err);
 

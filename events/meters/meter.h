@@ -25,6 +25,7 @@ struct tap {
 	const struct format *format;		    /* NULL on a text channel: every line */
 	const char *filter;
 	bool needs_fields;
+	bool summable; /* a bin's count, or its sum of fields[0], is all that it needs */
 	bool logs;
 	bool incidental; /* not what the counter is about, so not logged */
 };

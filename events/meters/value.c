@@ -28,6 +28,9 @@ int value_meter_open(struct meter *m, const char *tracepoint, struct error *err)
 	if (rc < 0)
 		return rc;
 
+	tap.summable = meter_value_kind(counter) == SERIES_AMOUNT && !counter->per_thread &&
+		       !counter->group_by && !counter->filter;
+
 	const struct field *field = tap.fields[0];
 	bool is_unsigned = field && field->size == sizeof(uint64_t) && !field->is_signed;
 	rc = meter_make_groups(m, meter_value_kind(counter), is_unsigned, err);

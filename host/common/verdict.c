@@ -26,7 +26,7 @@ static const struct problem problems[LOSSES_KINDS] = {
 	[NOTICE_BAD_RECORDS] = { "bad_records", "records not understood",
 				 "Totals may be too low." },
 	[NOTICE_COARSENED] = { "coarsened", NULL,
-			       "The host fell behind; totals are not affected." },
+			       "The host or the daemon fell behind; totals are not affected." },
 	[NOTICE_RAW_DROPPED] = { "raw_dropped", "raw records dropped",
 				 "The host fell behind; totals summed on the target are not "
 				 "affected." },

@@ -69,7 +69,8 @@ def add_drop_ins(guest, tmp_path):
     pid = main_pid(guest)
     with connect(guest) as client:
         assert SUM not in client.available()
-    probes = [dict(counter="ftrace_test_kprobe", function="do_nanosleep"),
+    probes = [dict(counter="ftrace_test_switches", tracepoint="sched/sched_switch", proc="no"),
+              dict(counter="ftrace_test_kprobe", function="do_nanosleep"),
               dict(counter="ftrace_test_uprobe", function="/usr/bin/load:load_recurse")]
     guest.run("cp", write_events(tmp_path / "50-load.xml", SUM_EVENT, *probes), DROP_INS)
     guest.write(f"{DROP_INS}/10-broken.xml", "<events><category")
@@ -106,9 +107,11 @@ def test_life_of_the_service(guest, gavial, load, tracing, tmp_path):
         capture_with_everything_on(guest, load, efficient)
     assert SUM in guest.read("/var/lib/gatord/configuration.xml")
 
-    gavial.run("record", "--target", "%s:%d" % guest.vm.addresses[DEFAULT_PORT], "-C", SUM,
-               "--duration", 1, "-o", tmp_path / "gavial.apc")
+    gavial.run("record", "--target", "%s:%d" % guest.vm.addresses[DEFAULT_PORT], "-C",
+               f"{SUM},ftrace_test_switches", "--duration", 1, "-o", tmp_path / "gavial.apc")
     assert SUM in Capture.read(tmp_path / "gavial.apc").keys
+    report = gavial.run("report", "--json", tmp_path / "gavial.apc").json()
+    assert report["capture"]["collector"] == "ftrace+bpf"
 
     # Killed in mid-capture, it comes back and removes what it left in the kernel.
     with connect(guest) as client:

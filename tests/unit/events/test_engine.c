@@ -67,6 +67,37 @@ static void a_delta_is_stamped_at_the_bins_end_but_not_after_the_captures(void *
 	rig_close(&r);
 }
 
+static void sums_stand_in_for_records(void **state)
+{
+	static const struct counter hits = { .id = "hits",
+					     .class = COUNTER_DELTA,
+					     .tracepoint = VALUE };
+	struct rig r;
+	(void)state;
+	rig_open(&r, 2, MS, false);
+	rig_add(&r, &sum);
+	rig_add(&r, &hits);
+	rig_start(&r);
+	const struct channel_event *event = engine_channel(r.engine, 0)->events;
+	assert_false(event->needs_records);
+	assert_int_equal(event->summed_count, 1);
+
+	struct lane *lane = engine_lane(r.engine, 0, 1);
+	lane_sums(lane, event, &(struct sums){ MS + 1, MS + 2, 3, { -7 } });
+	lane_sums(lane, event, &(struct sums){ MS + 2, MS + 9, 1, { 2 } });
+	rig_flush(&r, 3 * MS);
+	expect(&r, 0, MS, 1, -5);
+	expect(&r, 1, 2 * MS, 1, 4);
+	assert_int_equal(rig_noticed(&r, NOTICE_COARSENED), 0);
+
+	lane_sums(lane, event, &(struct sums){ 4 * MS + 1, 9 * MS + 1, 50, { 60 } });
+	rig_finish(&r, 20 * MS);
+	expect(&r, 2, 4 * MS, 1, 60);
+	expect(&r, 3, 10 * MS, 1, 50);
+	assert_int_equal(rig_noticed(&r, NOTICE_COARSENED), 5 * MS);
+	rig_close(&r);
+}
+
 static void a_late_record_joins_the_oldest_open_bin(void **state)
 {
 	struct rig r;
@@ -395,6 +426,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(incidents_are_summed_per_cpu_and_stamped_at_the_bins_start),
 		cmocka_unit_test(a_delta_is_stamped_at_the_bins_end_but_not_after_the_captures),
+		cmocka_unit_test(sums_stand_in_for_records),
 		cmocka_unit_test(a_late_record_joins_the_oldest_open_bin),
 		cmocka_unit_test(levels_are_merged_in_time_order_and_never_summed),
 		cmocka_unit_test(coarse_levels_keep_the_least_the_greatest_and_the_last),
