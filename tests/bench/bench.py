@@ -4,6 +4,7 @@ import argparse
 import os
 import pathlib
 import platform
+import random
 import re
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 
+from figures import UNTRACED, Comparison, typical
 from tools import (TRACEFS, Bpftrace, Floor, Gavial, Load, PerfRecord, Tool, TraceCmd,
                    size_of, write_events)
 
@@ -19,7 +21,7 @@ SUM = {"counter": "ftrace_sum", "tracepoint": SYSCALL, "arg": "offset"}
 TEXT_SUM = {"counter": "ftrace_text_sum", "enable": SYSCALL,
             "regex": r"sys_fadvise64\(.*offset: ([0-9a-fx]+).*"}
 TEXT_COUNT = {"counter": "ftrace_text_count", "enable": SYSCALL, "regex": r"sys_fadvise64\(.*"}
-SWITCHES = {"counter": "ftrace_switches", "tracepoint": "sched/sched_switch"}
+SWITCHES = {"counter": "ftrace_switches", "tracepoint": "sched/sched_switch", "arg": "next_prio"}
 SOFTIRQS = {"counter": "ftrace_spans", "tracepoint": "irq/softirq_entry",
             "span_end": "irq/softirq_exit", "group_by": "vec"}
 NO_SCHEDULER = ("--scheduler-trace", "no")
@@ -37,20 +39,21 @@ class Bench:
         self.cpus = sorted(os.sched_getaffinity(0))
         self.verdicts = []
 
-    def target(self, what, value, most=None, least=None, unit=""):
+    def target(self, what, value, most=None, least=None, unit="", spread=""):
         met = value <= most if least is None else value >= least
         bound = f"at most {most:g}" if least is None else f"at least {least:g}"
-        self.verdicts.append((what, f"{value:.4g}{unit}", bound + unit, "met" if met else "MISSED"))
+        self.verdicts.append((what, f"{value:.4g}{unit}", spread, bound + unit,
+                              "met" if met else "MISSED"))
 
     def syscalls(self, cpus, count):
         workers = [f"{cpu}:{int(count * self.scale) // len(cpus)}" for cpu in cpus]
         return Load([self.build / "tests/load", "fadvise", *workers], [SYSCALL], field="offset")
 
     def compare(self, title, tools, load_of, count):
-        """Each round runs every tool in turn, so that drift touches them all alike."""
+        """Each round runs every tool in a new order, so that drift touches them all alike."""
         runs = {tool: [] for tool in [Tool(self), *tools]}
         for _ in range(self.rounds):
-            for tool in list(runs):
+            for tool in random.sample(list(runs), len(runs)):
                 try:
                     runs[tool].append((tool.run(load_of(count)), tool.run(load_of(count * LONG))))
                 except (ChildProcessError, FileNotFoundError) as refusal:
@@ -59,40 +62,29 @@ class Bench:
                     print(f"Left out, as it does not start here: {str(refusal).splitlines()[-1]}")
                     del runs[tool]
 
-        def per_event(pairs, member):
-            return statistics.median((getattr(long, member) - getattr(short, member))
-                                     / (long.events - short.events) for short, long in pairs)
-
-        untraced = runs.pop(next(iter(runs)))
-        costs = {tool.name: {
-            "cpu": (per_event(pairs, "cpu_s") - per_event(untraced, "cpu_s")) * 1e9,
-            "added": (per_event(pairs, "load_s") - per_event(untraced, "load_s")) * 1e9,
-            "bytes": per_event(pairs, "bytes"),
-            "peak": max(long.peak_kb for _, long in pairs) / 1024,
-            "lost": sum(run.lost for pair in pairs for run in pair),
-        } for tool, pairs in runs.items()}
-        print_table(f"{title}: {untraced[0][1].events:,} events, "
-                    f"{per_event(untraced, 'cpu_s') * 1e9:.0f} ns of CPU each when untraced",
+        costs = Comparison({tool.name: pairs for tool, pairs in runs.items()})
+        print_table(f"{title}: {costs.pairs[UNTRACED][0][1].events:,} events, "
+                    f"{costs.per_event(UNTRACED, 'cpu_s') * 1e9:.0f} ns of CPU each when untraced",
                     ["Tool", "CPU per event (ns)", "Added to the load (ns)", "Bytes per event",
-                     "Peak memory (MB)", "Lost"],
-                    [(name, f"{c['cpu']:.0f}", f"{c['added']:.0f}", f"{max(c['bytes'], 0):.3g}",
-                      f"{c['peak']:.1f}", c["lost"]) for name, c in costs.items()])
+                     "Peak memory (MB)", "Lost"], costs.rows())
+        print(f"\n{tools[0].name} collected through {tools[0].collector}.")
         return costs
 
     def binary_tools(self, counter, *flags):
-        return [Gavial(self, "Gavial: ftrace", [counter], *flags), Floor(self, "pages"),
+        return [Gavial(self, "Gavial", [counter], *flags), Floor(self, "pages"),
                 Gavial(self, "Gavial: perf", [counter], "--collector", "perf", *flags),
                 Floor(self, "perf"), PerfRecord(self), Bpftrace(self), TraceCmd(self)]
 
-    def ratio(self, where, costs, tool, base, most, member="cpu"):
-        self.target(f"{where}: {member}, {tool} / {base}",
-                    costs[tool][member] / costs[base][member], most)
+    def ratio(self, where, costs, tool, base, most):
+        self.target(f"{where}: CPU, {tool} / {base}", costs.ratio(tool, base), most,
+                    spread="%.2f to %.2f" % costs.spread(tool, base))
 
     def binary_targets(self, where, costs):
-        self.ratio(where, costs, "Gavial: ftrace", "perf record", 0.40)
-        self.ratio(where, costs, "Gavial: ftrace", "floor: pages", 1.10)
+        self.ratio(where, costs, "Gavial", "perf record", 0.40)
+        self.ratio(where, costs, "Gavial", "floor: pages", 1.10)
         self.ratio(where, costs, "Gavial: perf", "floor: perf", 1.10)
-        self.ratio(where, costs, "Gavial: ftrace", "perf record", 1 / 500, "bytes")
+        self.target(f"{where}: bytes, Gavial / perf record",
+                    costs.ratio("Gavial", "perf record", "bytes"), 1 / 500)
 
 
 def print_table(title, heads, rows):
@@ -114,7 +106,7 @@ def syscall(bench):
         costs = bench.compare(where, tools, lambda n: bench.syscalls(cpus, n), 150_000)
         bench.binary_targets(where, costs)
         bench.target(f"{where}: bytes per event at --resolution 0",
-                     costs["Gavial: every hit"]["bytes"], 14)
+                     costs.cost("Gavial: every hit", "bytes"), 14)
 
 
 def switch(bench):
@@ -125,11 +117,13 @@ def switch(bench):
             each = int(count * bench.scale) // len(cpus)
             return Load([bench.build / "tests/load", "pingpong",
                          *[f"{cpu}:{each}" for cpu in cpus for _ in range(2)]],
-                        [SWITCHES["tracepoint"]], stat_line="ctxt")
+                        [SWITCHES["tracepoint"]], field=SWITCHES["arg"], stat_line="ctxt")
 
         tools = bench.binary_tools(SWITCHES, *NO_SCHEDULER)
-        tools.insert(2, Gavial(bench, "Gavial: with scheduler data", [SWITCHES]))
-        bench.binary_targets(where, bench.compare(where, tools, load, 15_000))
+        tools[1:1] = [
+            Gavial(bench, "Gavial: with scheduler data", [SWITCHES]),
+            Gavial(bench, "Gavial: ftrace", [SWITCHES], "--collector", "ftrace", *NO_SCHEDULER)]
+        bench.binary_targets(where, bench.compare(where, tools, load, 50_000))
 
 
 def text(bench):
@@ -163,9 +157,9 @@ def spans(bench):
         return Load([bench.build / "tests/bench/bench_datagrams", int(count * bench.scale)],
                     [SOFTIRQS["tracepoint"], SOFTIRQS["span_end"]], stat_line="softirq")
 
-    costs = bench.compare("Softirq spans", [Gavial(bench, "Gavial: ftrace", [SOFTIRQS]),
-                                            Floor(bench, "pages")], load, 30_000)
-    bench.ratio("Softirq spans", costs, "Gavial: ftrace", "floor: pages", 1.25)
+    costs = bench.compare("Softirq spans", [Gavial(bench, "Gavial", [SOFTIRQS]),
+                                            Floor(bench, "pages")], load, 100_000)
+    bench.ratio("Softirq spans", costs, "Gavial", "floor: pages", 1.25)
 
 
 def flood(bench):
@@ -227,12 +221,19 @@ def growth(bench):
     bench.target("Resident memory at 10 times the duration", long.peak_kb / short.peak_kb, 1.1)
 
     def work(*size):
+        """Instructions and CPU time. Linear work is too close to the target for time to judge."""
         argv = [bench.build / "tests/bench/bench_simulate", *map(str, size)]
-        return statistics.median(int(subprocess.check_output(argv)) for _ in range(bench.rounds))
+        counts = bench.scratch / "instructions"
+        subprocess.run(["valgrind", "--tool=cachegrind", "--cache-sim=no",
+                        f"--cachegrind-out-file={counts}", *argv], check=True, capture_output=True)
+        return (int(re.search(r"^summary: (\d+)", counts.read_text(), re.M)[1]),
+                typical(int(subprocess.check_output(argv)) for _ in range(bench.rounds)))
 
-    base = work(25, 4, 2)
-    for what, size in [("CPUs", (250, 4, 2)), ("counters", (25, 40, 2)), ("duration", (25, 4, 20))]:
-        bench.target(f"Simulated work at 10 times the {what}", work(*size) / base, 10)
+    base = work(25, 4, 1)
+    for what, size in [("CPUs", (250, 4, 1)), ("counters", (25, 40, 1)), ("duration", (25, 4, 10))]:
+        instructions, cpu_time = (large / small for large, small in zip(work(*size), base))
+        bench.target(f"Simulated, 10 times the {what}: instructions (time: {cpu_time:.1f})",
+                     instructions, 10)
 
 
 def report(bench):
@@ -260,7 +261,7 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("build", type=pathlib.Path)
     parser.add_argument("sections", nargs="*", metavar="SECTION")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--quick", action="store_true", help="loads a tenth of the size")
     parser.add_argument("--list", action="store_true")
     options = parser.parse_intermixed_args()
@@ -276,10 +277,10 @@ def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         bench = Bench(options, pathlib.Path(scratch))
         print(f"Linux {platform.release()} on {platform.machine()}, {len(bench.cpus)} CPUs; "
-              f"medians of {bench.rounds} rounds")
+              f"medians of the faster half of {bench.rounds} rounds")
         for name in options.sections or SECTIONS:
             SECTIONS[name](bench)
-    print_table("Targets", ["What", "Measured", "Target", ""], bench.verdicts)
+    print_table("Targets", ["What", "Measured", "Nine times in ten", "Target", ""], bench.verdicts)
     return any(verdict[-1] != "met" for verdict in bench.verdicts)
 
 

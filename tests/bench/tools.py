@@ -11,10 +11,16 @@ import subprocess
 import time
 from xml.sax.saxutils import quoteattr
 
+from figures import UNTRACED
+
 TRACEFS = pathlib.Path("/sys/kernel/tracing")
 
 # A span that is open when the capture starts is seen only by one of its two events.
 EDGE_EVENTS = 2
+
+# The priorities that the ping-pong load's threads, and any other, can have.
+LOAD_PRIORITY = 120 + os.getpriority(os.PRIO_PROCESS, 0)
+LOWEST_PRIORITY = 139
 
 # Runs inside the tool. It times the load, and reads the kernel's counts and the tool's peak memory.
 WRAPPER = """
@@ -72,7 +78,7 @@ def stat_counts(text, name):
 class Tool:
     """The untraced load. Subclasses put a tool around it."""
 
-    name = "untraced"
+    name = UNTRACED
 
     def __init__(self, bench):
         self.bench = bench
@@ -115,18 +121,21 @@ class Tool:
 
     def check(self, load, report, outer, count, total, lost):
         """Returns the number of events that the load made."""
+        steps = sum(map(int, re.findall(r" count=(\d+)", report)))
         if load.stat_line:
             (a, b), (c, d) = (stat_counts(text, load.stat_line) for text in (report, outer))
-            least, most, wanted = b - a - EDGE_EVENTS, d - c, None
+            least, most = b - a - EDGE_EVENTS, d - c
+            # Each step of ping-pong is a switch to the load. The few others may be to any task.
+            least_sum = steps * LOAD_PRIORITY
+            most_sum = least_sum + (most - steps) * LOWEST_PRIORITY
         else:
-            least = most = sum(map(int, re.findall(r" count=(\d+)", report)))
-            wanted = sum(map(int, re.findall(r" sum=(\d+)", report)))
-            most += 1000  # other programs' calls, which add nothing to the sum
+            least, most = steps, steps + 1000  # other programs' calls add nothing to the sum
+            least_sum = most_sum = sum(map(int, re.findall(r" sum=(\d+)", report)))
 
         if count is not None and not lost and not least <= count <= most:
             self.wrong(f"{self.name} counted {count}, not {least} to {most}")
-        if None not in (total, wanted) and not lost and total != wanted:
-            self.wrong(f"{self.name} summed {total}, not {wanted}")
+        if load.field and total is not None and not lost and not least_sum <= total <= most_sum:
+            self.wrong(f"{self.name} summed {total}, not {least_sum} to {most_sum}")
         return least
 
     def wrong(self, message):
@@ -139,6 +148,7 @@ class Gavial(Tool):
     def __init__(self, bench, name, counters, *flags):
         super().__init__(bench)
         self.name, self.counters, self.flags = name, counters, flags
+        self.collector = None
 
     def wrong(self, message):
         raise WrongTotal(message)
@@ -152,6 +162,7 @@ class Gavial(Tool):
     def result(self, load, stdout):
         report = json.loads(subprocess.check_output(
             [self.bench.build / "gavial", "report", "--json", self.output]))
+        self.collector = report["capture"]["collector"]
         first = self.counters[0]
         counter = report["counters"][first["counter"]]
         value, lost = counter["total"], report["counters"]["Capture_lost_events"]["total"]
