@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A round of 100 ms then takes three passes, and two if its times are whole milliseconds. */
+#define DIGIT_VALUES 2048
+
 bool timeline_init(struct timeline *t, unsigned cpu_count)
 {
 	*t = (struct timeline){ .queues = calloc(cpu_count, sizeof(*t->queues)) };
@@ -43,35 +46,45 @@ void *timeline_add_with_payload(struct timeline_queue *q, struct moment moment, 
 	return room;
 }
 
-static size_t run_end(const struct moment *moments, size_t start, size_t count)
+/* Moves the moments into the order of one digit of their time since earliest_ns. Stable. */
+static void sort_by_digit(const struct moment **from, const struct moment **to, size_t count,
+			  uint64_t earliest_ns, unsigned shift)
 {
-	size_t end = start < count ? start + 1 : count;
-	while (end < count && moments[end - 1].time_ns <= moments[end].time_ns)
-		end++;
-	return end;
+	size_t places[DIGIT_VALUES] = { 0 };
+	for (size_t i = 0; i < count; i++)
+		places[((from[i]->time_ns - earliest_ns) >> shift) % DIGIT_VALUES]++;
+
+	for (size_t digit = 0, next = 0; digit < DIGIT_VALUES; digit++) {
+		size_t size = places[digit];
+		places[digit] = next;
+		next += size;
+	}
+	for (size_t i = 0; i < count; i++)
+		to[places[((from[i]->time_ns - earliest_ns) >> shift) % DIGIT_VALUES]++] = from[i];
 }
 
-static void merge_runs(struct moment *out, const struct moment *a, const struct moment *b,
-		       const struct moment *end)
+/* A radix sort, so that a moment costs the same however many CPUs there are. */
+static const struct moment **sort(const struct moment **from, const struct moment **to,
+				  size_t count)
 {
-	const struct moment *a_end = b;
-	while (a < a_end && b < end)
-		*out++ = b->time_ns < a->time_ns ? *b++ : *a++;
-	memcpy(out, a, (size_t)(a_end - a) * sizeof(*a));
-	memcpy(out + (a_end - a), b, (size_t)(end - b) * sizeof(*b));
-}
+	uint64_t earliest_ns = UINT64_MAX;
+	bool in_order = true;
+	for (size_t i = 0; i < count; i++) {
+		if (from[i]->time_ns < earliest_ns)
+			earliest_ns = from[i]->time_ns;
+		in_order = in_order && (i == 0 || from[i - 1]->time_ns <= from[i]->time_ns);
+	}
 
-/* A natural merge sort: each ring is already in order, so there are only a few long runs. */
-static const struct moment *sort(struct moment *from, struct moment *to, size_t count)
-{
-	while (run_end(from, 0, count) < count) {
-		for (size_t start = 0; start < count;) {
-			size_t middle = run_end(from, start, count);
-			size_t end = run_end(from, middle, count);
-			merge_runs(to + start, from + start, from + middle, from + end);
-			start = end;
-		}
-		struct moment *sorted = to;
+	uint64_t unsorted_bits = 0;
+	for (size_t i = 0; !in_order && i < count; i++)
+		unsorted_bits |= from[i]->time_ns - earliest_ns;
+
+	while (unsorted_bits) {
+		unsigned shift = (unsigned)__builtin_ctzll(unsorted_bits);
+		sort_by_digit(from, to, count, earliest_ns, shift);
+		unsorted_bits &= ~((uint64_t)(DIGIT_VALUES - 1) << shift);
+
+		const struct moment **sorted = to;
 		to = from;
 		from = sorted;
 	}
@@ -106,11 +119,11 @@ static bool gather(struct timeline *t, uint64_t horizon_ns)
 		const struct timeline_queue *q = &t->queues[cpu];
 		for (size_t i = 0; i < q->moments.count; i++)
 			if (q->moments.items[i].time_ns <= horizon_ns &&
-			    !array_push(&t->due, q->moments.items[i]))
+			    !array_push(&t->due, &q->moments.items[i]))
 				return false;
 	}
 	return array_reserve(&t->spare.items, &t->spare.capacity, t->due.count,
-			     sizeof(struct moment));
+			     sizeof(const struct moment *));
 }
 
 bool timeline_merge(struct timeline *t, uint64_t horizon_ns,
@@ -119,10 +132,10 @@ bool timeline_merge(struct timeline *t, uint64_t horizon_ns,
 {
 	bool whole = gather(t, horizon_ns);
 	size_t count = whole ? t->due.count : 0;
-	const struct moment *sorted = sort(t->due.items, t->spare.items, count);
+	const struct moment **sorted = sort(t->due.items, t->spare.items, count);
 
 	for (size_t i = 0; i < count; i++) {
-		const struct moment *moment = &sorted[i];
+		const struct moment *moment = sorted[i];
 		const struct buffer *payloads = &t->queues[moment->cpu].payloads;
 		visit(argument, moment,
 		      moment->payload_bytes ? payloads->data + moment->value : NULL);

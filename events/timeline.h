@@ -33,8 +33,8 @@ struct timeline_queue {
 struct timeline {
 	struct timeline_queue *queues;
 	unsigned cpu_count;
-	ARRAY(struct moment) due;
-	ARRAY(struct moment) spare;
+	ARRAY(const struct moment *) due;
+	ARRAY(const struct moment *) spare;
 };
 
 bool timeline_init(struct timeline *t, unsigned cpu_count);

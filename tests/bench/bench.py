@@ -1,6 +1,7 @@
 """The benchmark behind scripts/bench. docs/performance.md explains its method."""
 
 import argparse
+import math
 import os
 import pathlib
 import platform
@@ -76,7 +77,10 @@ class Bench:
                 Floor(self, "perf"), PerfRecord(self), Bpftrace(self), TraceCmd(self)]
 
     def ratio(self, where, costs, tool, base, most):
-        self.target(f"{where}: CPU, {tool} / {base}", costs.ratio(tool, base), most,
+        # A cost of nothing or less is noise, and must not pass for a target that was met.
+        measured = min(costs.cost(tool), costs.cost(base)) > 0
+        self.target(f"{where}: CPU, {tool} / {base}",
+                    costs.ratio(tool, base) if measured else math.nan, most,
                     spread="%.2f to %.2f" % costs.spread(tool, base))
 
     def binary_targets(self, where, costs):
@@ -216,7 +220,7 @@ def growth(bench):
     """memory, and work at 10 times the counters, CPUs and duration"""
     counters = [{**SUM, "counter": f"ftrace_sum{i}"} for i in range(100)]
     tool = Gavial(bench, "100 counters", counters)
-    short, long = (tool.run(bench.syscalls(bench.cpus, n)) for n in (2_000_000, 20_000_000))
+    short, long = (tool.run(bench.syscalls(bench.cpus, n)) for n in (5_000_000, 50_000_000))
     bench.target("Resident memory with 100 counters", long.peak_kb / 1024, 8, unit=" MB")
     bench.target("Resident memory at 10 times the duration", long.peak_kb / short.peak_kb, 1.1)
 
