@@ -292,6 +292,8 @@ void engine_flush(struct engine *e, uint64_t horizon_ns)
 	const struct sink *sink = &e->config.sink;
 	uint64_t until_ns = relative(e, horizon_ns);
 
+	for (size_t i = 0; i < e->lane_count; i++)
+		lane_settle(&e->lanes[i]);
 	ledger_take_samples(e->shared.ledger, bin_submitted, e);
 	lanes_run_deferred(&e->shared, until_ns);
 	until_ns = whole_bins_until(e, until_ns);

@@ -1,5 +1,7 @@
 #include "events/lane.h"
 
+#include <stdlib.h>
+
 #include "events/page.h"
 
 /* The payload of a deferred record. The stack follows it, and then the record's bytes. */
@@ -66,6 +68,39 @@ static inline void run_taps(struct lane *lane, struct tap_range range, const str
 		else
 			tap->hit(tap, lane->bins, record);
 	}
+}
+
+static void settle(struct lane *lane, size_t index)
+{
+	struct presum *presum = &lane->presums[index];
+	if (presum->sums.hits)
+		lane_sums(lane, lane->routes->presummed.items[index], &presum->sums);
+	*presum = (struct presum){ 0 };
+}
+
+void lane_settle(struct lane *lane)
+{
+	for (size_t i = 0; lane->presums && i < lane->routes->presummed.count; i++)
+		settle(lane, i);
+}
+
+static bool try_presum(struct lane *lane, size_t index, const struct record *record)
+{
+	const struct channel_event *event = lane->routes->presummed.items[index];
+	struct presum *presum = &lane->presums[index];
+	if (presum_add(presum, event, record))
+		return true;
+
+	settle(lane, index);
+	presum_open(presum, record->time_ns, lane->shared->resolution_ns);
+	return presum_add(presum, event, record);
+}
+
+static inline void route(struct lane *lane, const struct record *record)
+{
+	struct tap_range range = routes_of_id(lane->routes, record->event_id);
+	if (!range.presummed || !lane->presums || !try_presum(lane, range.presummed - 1, record))
+		run_taps(lane, range, record);
 }
 
 static void report(struct lane *lane, enum notice_kind kind, uint64_t count, const char *text)
@@ -144,7 +179,7 @@ void lane_record(struct lane *lane, const struct record *record)
 	struct record copy = *record;
 	join_round(lane);
 	if (admit(lane, &copy))
-		run_taps(lane, routes_of_id(lane->routes, copy.event_id), &copy);
+		route(lane, &copy);
 }
 
 void lane_sums(struct lane *lane, const struct channel_event *event, const struct sums *sums)
@@ -216,7 +251,7 @@ void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned lon
 	struct record record = { 0 };
 	while (page_next(&walk, &record))
 		if (admit(lane, &record))
-			run_taps(lane, routes_of_id(lane->routes, record.event_id), &record);
+			route(lane, &record);
 
 	if (walk.damaged) {
 		lane_lost(lane, 0);
@@ -276,6 +311,7 @@ void lane_text_paused(struct lane *lane)
 
 void lane_finish(struct lane *lane)
 {
+	lane_settle(lane);
 	trace_splitter_finish(&lane->splitter);
 	report_bad_lines(lane);
 }
@@ -291,9 +327,13 @@ void lane_init(struct lane *lane, struct lane_shared *shared, const struct route
 		.round = UINT64_MAX,
 		.splitter = { .entry = take_entry, .context = lane },
 	};
+	/* They only save time, so the lane does without if memory is short. */
+	if (shared->resolution_ns && routes->presummed.count)
+		lane->presums = calloc(routes->presummed.count, sizeof(*lane->presums));
 }
 
 void lane_free(struct lane *lane)
 {
+	free(lane->presums);
 	trace_splitter_free(&lane->splitter);
 }

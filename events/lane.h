@@ -1,6 +1,7 @@
 /* lane.h: what engine.c and lane.c share. Everyone else uses engine.h. */
 #pragma once
 
+#include "events/presum.h"
 #include "events/routes.h"
 #include "events/trace_line.h"
 
@@ -22,6 +23,7 @@ struct lane {
 	const struct routes *routes;
 	struct cpu_bins *bins;
 	struct timeline_queue *deferred;
+	struct presum *presums; /* as the routes' `presummed`; NULL if they are not used */
 	uint64_t newest_ns;
 
 	uint64_t round; /* the last in which it was fed */
@@ -40,6 +42,9 @@ struct lane {
 void lane_init(struct lane *lane, struct lane_shared *shared, const struct routes *routes,
 	       struct cpu_bins *bins);
 void lane_free(struct lane *lane);
+
+/* Passes on what the lane has summed, before a flush. */
+void lane_settle(struct lane *lane);
 
 /* At the end of the capture: reads the text that is still held back. */
 void lane_finish(struct lane *lane);

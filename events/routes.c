@@ -77,6 +77,20 @@ static void sort_taps(struct routes *r)
 	}
 }
 
+static bool choose_presummed(struct routes *r)
+{
+	for (size_t i = 0; i < r->events.count; i++) {
+		const struct channel_event *event = &r->events.items[i];
+		struct tap_range *range = &r->by_id[event->format->id - r->first_id];
+		if (event->needs_records || range->count < 2)
+			continue;
+		if (!array_push(&r->presummed, event))
+			return false;
+		range->presummed = r->presummed.count;
+	}
+	return true;
+}
+
 bool routes_build(struct routes *r)
 {
 	sort_taps(r);
@@ -106,7 +120,7 @@ bool routes_build(struct routes *r)
 			     format->id))
 			return false;
 	}
-	return true;
+	return choose_presummed(r);
 }
 
 void routes_free(struct routes *r)
@@ -114,6 +128,7 @@ void routes_free(struct routes *r)
 	free(r->events.items);
 	free(r->taps.items);
 	free(r->meters.items);
+	free(r->presummed.items);
 	free(r->by_id);
 	map_free(&r->by_name);
 }

@@ -7,6 +7,7 @@
 struct tap_range {
 	const struct tap *const *taps;
 	size_t count;
+	size_t presummed; /* the event's place in `presummed`, plus one; or 0 */
 };
 
 /* Set channel.index and channel.form, and zero the rest. */
@@ -16,6 +17,7 @@ struct routes {
 	ARRAY(struct channel_event) events;
 	ARRAY(const struct tap *) taps; /* after routes_build(), in order of event id */
 	ARRAY(struct meter *) meters;
+	ARRAY(const struct channel_event *) presummed; /* see presum.h */
 
 	uint32_t first_id;
 	uint32_t id_count;

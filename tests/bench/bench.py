@@ -221,6 +221,7 @@ def growth(bench):
     counters = [{**SUM, "counter": f"ftrace_sum{i}"} for i in range(100)]
     tool = Gavial(bench, "100 counters", counters)
     short, long = (tool.run(bench.syscalls(bench.cpus, n)) for n in (5_000_000, 50_000_000))
+    bench.target(f"Lost of {long.events:,} events with 100 counters", long.lost, 0)
     bench.target("Resident memory with 100 counters", long.peak_kb / 1024, 8, unit=" MB")
     bench.target("Resident memory at 10 times the duration", long.peak_kb / short.peak_kb, 1.1)
 
