@@ -29,6 +29,8 @@ struct bpf_sums {
 	ARRAY(struct summed_event) summed;
 	ARRAY(struct channel_event) others;
 	struct channel rest;
+	uint64_t offset_ns; /* as CPU 0 last got it */
+	bool drift_remarked;
 };
 
 static struct bpf_sums *of(struct source *s)
@@ -61,9 +63,8 @@ static void switch_tallies(const struct bpf_sums *b, bool on)
 					 __ATOMIC_SEQ_CST);
 }
 
-static void set_clocks(const struct bpf_sums *b, unsigned cpu)
+static void set_clocks(const struct bpf_sums *b, unsigned cpu, uint64_t offset_ns)
 {
-	uint64_t offset_ns = clock_offset_ns(b->env->origin_ns);
 	for (size_t i = 0; i < b->summed.count; i++)
 		__atomic_store_n(&program_tally(&b->summed.items[i].program, cpu)->clock_offset_ns,
 				 offset_ns, __ATOMIC_RELAXED);
@@ -71,13 +72,17 @@ static void set_clocks(const struct bpf_sums *b, unsigned cpu)
 
 static int start(struct source *s, struct error *err)
 {
+	struct bpf_sums *b = of(s);
 	(void)err;
-	for (unsigned cpu = 0; cpu < of(s)->env->machine->cpu_count; cpu++)
-		set_clocks(of(s), cpu);
-	switch_tallies(of(s), true);
+
+	b->offset_ns = clock_offset_ns(b->env->origin_ns);
+	for (unsigned cpu = 0; cpu < b->env->machine->cpu_count; cpu++)
+		set_clocks(b, cpu, b->offset_ns);
+	switch_tallies(b, true);
 	return 0;
 }
 
+/* A hit that is being added at this very moment may be left out, in whole or in part. */
 static void stop(struct source *s)
 {
 	switch_tallies(of(s), false);
@@ -97,6 +102,20 @@ static void report_skipped(struct bpf_sums *b)
 	}
 }
 
+static void report_drift(struct bpf_sums *b, uint64_t offset_ns)
+{
+	uint64_t drift_ns = (uint64_t)llabs((int64_t)(offset_ns - b->offset_ns));
+	b->offset_ns = offset_ns;
+	if (b->drift_remarked || drift_ns <= b->env->settings->resolution_ns)
+		return;
+	b->drift_remarked = true;
+	engine_notice_now(
+		b->env->engine, NOTICE_REMARK, NO_CPU, 0,
+		"the system clock was slewed so fast that hits summed in the kernel may be "
+		"more than a bin early or late; their totals are exact, and --collector "
+		"ftrace has no such error");
+}
+
 struct delivery {
 	struct lane *lane;
 	const struct channel_event *event;
@@ -114,15 +133,18 @@ static uint64_t drain(struct source *s, unsigned cpu)
 	struct bpf_sums *b = of(s);
 	struct delivery delivery = { .lane = engine_lane(b->env->engine, b->rest.index, cpu) };
 
-	set_clocks(b, cpu);
+	uint64_t offset_ns = clock_offset_ns(b->env->origin_ns);
+	set_clocks(b, cpu, offset_ns);
 	for (size_t i = 0; i < b->summed.count; i++) {
 		struct summed_event *e = &b->summed.items[i];
 		delivery.event = e->event;
 		tally_take(program_tally(&e->program, cpu), &e->program.shape, &e->readers[cpu],
 			   deliver, &delivery);
 	}
-	if (cpu == 0)
+	if (cpu == 0) {
 		report_skipped(b);
+		report_drift(b, offset_ns);
+	}
 	return SOURCE_EMPTY;
 }
 
@@ -150,7 +172,8 @@ static int choose_shape(const struct source_env *env, size_t sum_count, struct t
 	       2 * tally_bytes(shape) <= room)
 		shape->bin_count *= 2;
 	if (shape->bin_count * shape->width_ns < LEAST_SLACK_NS)
-		return error_set(err, ENOTSUP, "the resolution is too fine");
+		return error_set(err, ENOTSUP,
+				 "the resolution is too fine for the size of the rings");
 	return 0;
 }
 

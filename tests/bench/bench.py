@@ -127,7 +127,9 @@ def switch(bench):
         tools[1:1] = [
             Gavial(bench, "Gavial: with scheduler data", [SWITCHES]),
             Gavial(bench, "Gavial: ftrace", [SWITCHES], "--collector", "ftrace", *NO_SCHEDULER)]
-        bench.binary_targets(where, bench.compare(where, tools, load, 50_000))
+        costs = bench.compare(where, tools, load, 50_000)
+        bench.binary_targets(where, costs)
+        bench.ratio(where, costs, "Gavial: ftrace", "floor: pages", 1.10)
 
 
 def text(bench):

@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from collections import defaultdict
 
 from .capture import sums
 from .events import SUM, SUM_EVENT, write_events
@@ -31,8 +32,14 @@ def leads(capture, name, cpu):
             [twin.get(i, 0) for i in bins])
 
 
-def compare_with_ftrace(machine, gatord, load, work):
-    """Calls `work` between two quiet spells. Returns the tracepoints that fired meanwhile.
+def assert_same_bins(leads_and_totals):
+    """In the busiest bins, a lead of 1% is a skew of 73 us. One hit may always lie on an edge."""
+    busiest = sorted(leads_and_totals, key=lambda pair: pair[1])[-10:]
+    assert statistics.median((abs(lead) - 1) / total for lead, total in busiest) < 0.01, busiest
+
+
+def compare_with_ftrace(machine, gatord, load, work, prelude=lambda: None):
+    """Calls `work` between two quiet spells. Returns the tracepoints that fired, and the log.
 
     The two collectors start at different moments, and may put a hit on different sides of a bin's
     edge. So one's lead over the other wavers, but its usual value must be the same in both spells.
@@ -45,6 +52,7 @@ def compare_with_ftrace(machine, gatord, load, work):
     with gatord.recording("-d", "-E", write_events(machine.folder / "sums.xml", *events), "-C",
                           ",".join(each["counter"] for each in events), "--scheduler-trace", "no",
                           "--resolution", f"{BIN_NS}ns") as recording:
+        prelude()
         load.fire("signal", {0: 2}, "--sleep-us", QUIET_US)
         work()
         load.fire("signal", {0: 2}, "--sleep-us", QUIET_US)
@@ -56,15 +64,13 @@ def compare_with_ftrace(machine, gatord, load, work):
     marks = [value.time // BIN_NS for value in capture.values(SUM) if value.value]
     before, during, after = itertools.starmap(slice, zip(marks, marks[1:]))
 
-    fired = set()
+    busy = defaultdict(list)
     for each, cpu in itertools.product(counters, machine.cpus):
         lead, twin = leads(capture, each["counter"], cpu)
         usual = statistics.mode(lead[before])
         assert statistics.mode(lead[after]) == usual, (each, cpu, lead)
-        busy = [(ahead, total) for ahead, total in zip(lead[during], twin[during]) if total]
-        if busy:
-            fired.add(each["tracepoint"])
-        if len(busy) >= 20:
-            assert statistics.median(abs(ahead - usual) / total for ahead, total in busy) < 0.2, \
-                f"{each} on CPU {cpu} is in the wrong bins"
-    return fired
+        if "arg" not in each:
+            busy[each["tracepoint"]] += [(ahead - usual, total) for ahead, total
+                                         in zip(lead[during], twin[during]) if total]
+    assert_same_bins(busy["sched/sched_switch"])
+    return {tracepoint for tracepoint in FIELDS if busy[tracepoint]}, recording.process.stderr

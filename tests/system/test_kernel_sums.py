@@ -33,7 +33,8 @@ def test_sums_equal_those_of_ftrace(local, gatord, load, cpus):
     def work():
         load.fire("pingpong", [(cpu, 20_000) for cpu in cpus for _ in range(2)])
 
-    assert SWITCH in compare_with_ftrace(local, gatord, load, work)
+    fired, _ = compare_with_ftrace(local, gatord, load, work)
+    assert SWITCH in fired
 
 
 def test_switches_agree_with_proc_and_need_no_instance(local, gatord, gavial, load, cpus, tracing,
@@ -70,6 +71,10 @@ def test_a_stopped_daemon_costs_resolution_and_no_hit(local, gatord, gavial, loa
     [problem] = verdict["problems"]
     assert verdict["totals_exact"] and problem["kind"] == "coarsened"
     assert problem["count"] > 500_000_000
+    values = [value for value in recording.capture.values(NAME) if value.cpu == cpus[0]]
+    edge = problem["from_ns"] if kind == "incident" else problem["to_ns"]
+    assert any(value.value > 1000 and abs(value.time - edge) < problem["count"] / 2
+               for value in values)
 
 
 def test_other_tracepoints_go_through_a_ring_beside_it(gatord, gavial, load, cpus, tmp_path):
@@ -102,7 +107,8 @@ def test_what_needs_records_gets_them(gatord, gavial, load, cpus, tmp_path, attr
                              "-A", *load.argv("pingpong", [(cpus[0], 100)] * 2))
     report = report_of(gavial, capture.folder)
     assert report["capture"]["collector"] == collector
-    assert report["counters"][NAME]["series"]
+    assert any(series.get("total") or series.get("samples")
+               for series in report["counters"][NAME]["series"])
 
 
 def test_without_the_right_to_use_bpf_ftrace_takes_over(local, gatord, gavial, load, cpus,

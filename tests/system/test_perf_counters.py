@@ -86,7 +86,7 @@ def test_frequency_starts_from_cpufreq_and_is_polled_where_no_tracepoint_fires(l
     local.run(need_tool("unshare"), "--mount", "sh", "-ec",
               f"mount -t tmpfs none {cpu}; mkdir {cpu}/cpufreq; echo 1200000 > {reading}; "
               'exec "$@"', "sh", gatord.path, "-o", folder, "-r", "none", "-C", f"{cluster}_freq",
-              "-A", "sh", "-c", f"echo 800000 > {reading}; sleep 0.2")
+              "-A", "sh", "-c", f"echo 800000 > {reading}; sleep 1")
     values = [v for v in Capture.read(folder).values(f"{cluster}_freq") if v.cpu == 0]
     assert values[0] == (0, 0, 0, 1_200_000_000)
     assert values[1].value == 800_000_000

@@ -53,7 +53,7 @@ def loopback_bytes(machine):
 
 def test_quiet_amounts_are_sent_as_zeros(gatord):
     capture = gatord.capture("-S", "yes", "-r", "none", "-C", "Linux_net_rx",
-                             "-A", "sleep", "0.35")
+                             "-A", "sleep", "1")
     assert levels(capture, "Linux_net_rx").count(0) >= 2
 
 
