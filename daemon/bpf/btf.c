@@ -25,6 +25,16 @@ static bool take(const struct walk *w, void *into, size_t size)
 	return fread(into, size, 1, w->file) == 1;
 }
 
+/* Seeking would cost a system call for each of some 100,000 types. */
+static bool skip(const struct walk *w, off_t bytes)
+{
+	char ignored[512];
+	for (; bytes > (off_t)sizeof(ignored); bytes -= (off_t)sizeof(ignored))
+		if (!take(w, ignored, sizeof(ignored)))
+			return false;
+	return bytes == 0 || (bytes > 0 && take(w, ignored, (size_t)bytes));
+}
+
 static bool is_named(const struct walk *w, uint32_t name_offset, const char *name)
 {
 	char text[64];
@@ -69,11 +79,14 @@ static bool find_structure(struct walk *w, const char *name, struct btf_type *ty
 	off_t at = (off_t)header.hdr_len + (off_t)header.type_off;
 	w->types_end = at + (off_t)header.type_len;
 	w->strings = (off_t)header.hdr_len + (off_t)header.str_off;
-	while (at < w->types_end && fseeko(w->file, at, SEEK_SET) == 0 &&
-	       take(w, type, sizeof(*type)) && tail_bytes(type) >= 0) {
+	if (fseeko(w->file, at, SEEK_SET) < 0)
+		return false;
+	while (at < w->types_end && take(w, type, sizeof(*type))) {
 		if (BTF_INFO_KIND(type->info) == BTF_KIND_STRUCT &&
 		    is_named(w, type->name_off, name))
 			return true;
+		if (!skip(w, tail_bytes(type)))
+			return false;
 		at += (off_t)sizeof(*type) + tail_bytes(type);
 	}
 	return false;

@@ -21,18 +21,25 @@ static size_t mapping_bytes(size_t word_count)
 }
 
 /*
- * The owner is an idle event on our own process. An event on the CPU would die when the CPU goes
- * offline, and one on a watched thread would poll as hung up once that thread had gone.
+ * The owner is an idle event, which keeps its ring through hotplug. It is on the CPU if that is
+ * online and allowed, because any event on a task adds about 100 ns to every switch on the machine.
+ * Otherwise it is on our own process: one on a watched thread would hang up when that had gone.
  */
-int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes)
+static int open_owner(unsigned cpu, size_t bytes, bool system_wide)
 {
 	struct perf_event_attr attr = perf_attr_dummy();
 	attr.disabled = 1;
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)(bytes / 4);
 
+	int fd = system_wide ? perf_open(&attr, -1, (int)cpu, -1) : -1;
+	return fd >= 0 ? fd : perf_open(&attr, getpid(), (int)cpu, -1);
+}
+
+int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes, bool system_wide)
+{
 	*ring = (struct perf_ring){ .fd = -1, .cpu = cpu, .word_count = bytes / 8 };
-	int fd = perf_open(&attr, getpid(), (int)cpu, -1);
+	int fd = open_owner(cpu, bytes, system_wide);
 	if (fd < 0)
 		return fd;
 	ring->fd = fd;

@@ -22,7 +22,7 @@ struct perf_ring {
  * Maps a ring to which any event on that CPU can be redirected, even once the CPU has been offline.
  * bytes is a power of two, and whole pages. Returns a negative errno: -ENOBUFS if it is too large.
  */
-int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes);
+int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes, bool system_wide);
 void perf_ring_close(struct perf_ring *ring);
 
 /* Starts a pass over what the ring holds now. */

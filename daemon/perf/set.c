@@ -188,7 +188,13 @@ struct perf_ring *perf_set_ring(struct perf_set *set, unsigned cpu)
 
 int perf_set_wake_fd(struct perf_set *set, unsigned cpu)
 {
-	return set->cpus[cpu].ring.fd;
+	const struct set_cpu *state = &set->cpus[cpu];
+	if (state->ring.fd < 0 || !set->config.scope->system_wide)
+		return state->ring.fd;
+
+	/* A kernel may hang up a CPU's events when it goes offline. Only these are then reopened.
+	 */
+	return state->open.count ? state->open.items[0].fd : -1;
 }
 
 const struct perf_descriptor *perf_set_descriptors(const struct perf_set *set, unsigned cpu,

@@ -56,7 +56,7 @@ void perf_set_cpu_changed(struct perf_set *set, unsigned cpu, bool online, uint6
 /* NULL if the CPU has none. */
 struct perf_ring *perf_set_ring(struct perf_set *set, unsigned cpu);
 
-/* The ring's descriptor, or -1. It stays the same through hotplug. */
+/* A descriptor that polls as the ring does, or -1. It can change when the CPU does. */
 int perf_set_wake_fd(struct perf_set *set, unsigned cpu);
 
 /* What is open on the CPU now. */

@@ -47,7 +47,8 @@ static int map_rings(struct perf_set *set, size_t bytes)
 	for (unsigned cpu = 0; cpu < set->cpu_count; cpu++) {
 		if (!is_present(set, cpu))
 			continue;
-		int rc = perf_ring_open(&set->cpus[cpu].ring, cpu, bytes);
+		int rc = perf_ring_open(&set->cpus[cpu].ring, cpu, bytes,
+					set->config.scope->system_wide);
 		if (rc < 0) {
 			close_rings(set);
 			return rc;

@@ -147,7 +147,7 @@ def text(bench):
     def load(count):
         # The kernel prints more slowly than the load makes records, so the load comes in bursts.
         burst = bench.syscalls(bench.cpus[:1], 100_000)
-        loop = f'for i in $(seq {count // 100_000}); do "$@"; sleep 0.15; done'
+        loop = f'for i in $(seq {count // 100_000}); do "$@"; sleep 0.35; done'
         burst.argv = ["sh", "-c", loop, "sh", *burst.argv]
         return burst
 

@@ -126,6 +126,7 @@ class Tool:
             (a, b), (c, d) = (stat_counts(text, load.stat_line) for text in (report, outer))
             least, most = b - a - EDGE_EVENTS, d - c
             # Each step of ping-pong is a switch to the load. The few others may be to any task.
+            least = steps or least
             least_sum = steps * LOAD_PRIORITY
             most_sum = least_sum + (most - steps) * LOWEST_PRIORITY
         else:

@@ -31,12 +31,16 @@ def test_ftrace_misses_nothing(guest, gatord, gavial, load, load_events, collect
 
 
 @pytest.mark.guests("amd64-6.1", "arm64-6.12", "armhf-6.1")
-def test_perf_reopens_its_events(guest, gatord, load, load_events):
-    guest.set(ONLINE, 0)
+@pytest.mark.parametrize("at_start", [0, 1], ids=["offline", "online"])
+def test_perf_reopens_its_events(guest, gatord, load, load_events, at_start):
+    """The CPU's state at the start decides which kind of event owns its ring."""
+    guest.set(ONLINE, at_start)
     client = gatord.serve("-E", load_events, *COLLECTORS["perf"]).connect()
     client.start([SUM, SWITCHES])
+    guest.write(ONLINE, 0)
+    client.read_until(lambda c: changes(c, Attrs.CPU_OFFLINE) == at_start)
     tids = set()
-    for done in range(1, ROUNDS + 1):
+    for done in range(1 + at_start, ROUNDS + 1 + at_start):
         guest.write(ONLINE, 1)
         client.read_until(lambda c: changes(c, Attrs.CPU_ONLINE) == done and after_round(c))
         tids |= load.fire("signal", {CPU: 1000}).tids
@@ -47,7 +51,7 @@ def test_perf_reopens_its_events(guest, gatord, load, load_events):
     assert capture.per_cpu(SUM) == {CPU: ROUNDS * 500_500}
     switches = [s for s in capture.perf_samples(KEY_SWITCHES) if s.cpu == CPU]
     assert tids <= {s.tid for s in switches}
-    assert capture.per_cpu(SWITCHES)[CPU] == pytest.approx(len(switches), abs=4 * ROUNDS)
+    assert capture.per_cpu(SWITCHES)[CPU] == pytest.approx(len(switches), abs=4 * (ROUNDS + at_start))
 
 
 def after_round(capture):

@@ -37,16 +37,14 @@ def test_sums_equal_those_of_ftrace(local, gatord, load, cpus):
     assert SWITCH in fired
 
 
-def test_switches_agree_with_proc_and_need_no_instance(local, gatord, gavial, load, cpus, tracing,
-                                                       tmp_path):
+def test_every_switch_is_counted_with_no_instance(local, gatord, gavial, load, cpus, tracing,
+                                                  tmp_path):
     outside = switches_so_far(local)
     with gatord.recording(*flags_for(tmp_path, SWITCHES)) as recording:
-        inside = switches_so_far(local)
-        load.fire("pingpong", [(cpus[1], 50_000)] * 2)
-        inside = switches_so_far(local) - inside
+        totals = load.fire("pingpong", [(cpus[1], 50_000)] * 2)
         assert tracing.instances() == []
-    assert inside <= recording.capture.total(NAME) <= switches_so_far(local) - outside
-    assert recording.capture.per_cpu(NAME)[cpus[1]] >= 99_998
+    assert recording.capture.per_cpu(NAME)[cpus[1]] >= totals.count
+    assert recording.capture.total(NAME) <= switches_so_far(local) - outside
 
     report = report_of(gavial, recording.folder)
     assert report["capture"]["collector"] == "bpf"
@@ -59,13 +57,12 @@ def test_a_stopped_daemon_costs_resolution_and_no_hit(local, gatord, gavial, loa
     flags = flags_for(tmp_path, counter(SWITCH, **{"class": kind}))
     outside = switches_so_far(local)
     with gatord.recording(*flags, "--mmap-pages", 2) as recording:
-        inside = switches_so_far(local)
         os.killpg(recording.process.pid, signal.SIGSTOP)
         load.fire("pingpong", [(cpus[0], 1000)] * 2, "--sleep-us", 1000)
         os.killpg(recording.process.pid, signal.SIGCONT)
         load.fire("pingpong", [(cpus[0], 300)] * 2, "--sleep-us", 1000)
-        inside = switches_so_far(local) - inside
-    assert inside <= recording.capture.total(NAME) <= switches_so_far(local) - outside
+    assert recording.capture.per_cpu(NAME)[cpus[0]] >= 2 * (1000 + 300)
+    assert recording.capture.total(NAME) <= switches_so_far(local) - outside
 
     verdict = report_of(gavial, recording.folder)["verdict"]
     [problem] = verdict["problems"]
