@@ -51,7 +51,8 @@ def test_perf_reopens_its_events(guest, gatord, load, load_events, at_start):
     assert capture.per_cpu(SUM) == {CPU: ROUNDS * 500_500}
     switches = [s for s in capture.perf_samples(KEY_SWITCHES) if s.cpu == CPU]
     assert tids <= {s.tid for s in switches}
-    assert capture.per_cpu(SWITCHES)[CPU] == pytest.approx(len(switches), abs=4 * (ROUNDS + at_start))
+    assert capture.per_cpu(SWITCHES)[CPU] == pytest.approx(len(switches),
+                                                           abs=4 * (ROUNDS + at_start))
 
 
 def after_round(capture):
