@@ -42,15 +42,25 @@ static void add_needs(struct channel_event *event, const struct tap *tap)
 		event->needs_records = true;
 }
 
+static bool add_event(struct routes *r, const struct tap *tap)
+{
+	struct channel_event *event = event_of(r, tap->format);
+	if (!event) {
+		struct channel_event added = { .format = tap->format,
+					       .filter = tap->filter,
+					       .counter = tap->meter->counter };
+		if (!array_push(&r->events, added))
+			return false;
+		event = &r->events.items[r->events.count - 1];
+	}
+	add_needs(event, tap);
+	return true;
+}
+
 bool routes_add(struct routes *r, const struct tap *tap)
 {
-	struct channel_event added = { .format = tap->format,
-				       .filter = tap->filter,
-				       .counter = tap->meter->counter };
-	if (tap->format && !event_of(r, tap->format) && !array_push(&r->events, added))
+	if (tap->format && !add_event(r, tap))
 		return false;
-	if (tap->format)
-		add_needs(event_of(r, tap->format), tap);
 	r->channel.events = r->events.items;
 	r->channel.event_count = r->events.count;
 

@@ -165,9 +165,8 @@ static void open_bin_if_due(struct code *c, const struct tally_shape *shape)
 }
 
 /* Leaves in R1 what the record's field would hold. */
-static void fetch(struct code *c, const struct ingredient *ingredient)
+static void fetch(struct code *c, const struct field *field, const struct ingredient *ingredient)
 {
-	const struct field *field = ingredient->field;
 	int argument = (int)(ingredient->argument * sizeof(uint64_t));
 
 	if (ingredient->is_member) {
@@ -182,10 +181,8 @@ static void fetch(struct code *c, const struct ingredient *ingredient)
 	}
 
 	int64_t spare_bits = 64 - 8 * (int64_t)field->size;
-	if (spare_bits) {
-		compute_with(c, BPF_LSH, R1, spare_bits);
-		compute_with(c, field->is_signed ? BPF_ARSH : BPF_RSH, R1, spare_bits);
-	}
+	compute_with(c, BPF_LSH, R1, spare_bits);
+	compute_with(c, field->is_signed ? BPF_ARSH : BPF_RSH, R1, spare_bits);
 }
 
 static void add_hit(struct code *c, const struct recipe *recipe, const struct tally_shape *shape)
@@ -195,8 +192,8 @@ static void add_hit(struct code *c, const struct recipe *recipe, const struct ta
 	store(c, BIN, IN_BIN(last_ns), NOW);
 	compute_with(c, BPF_MOV, R1, 1);
 	update(c, BPF_ADD, BIN, IN_BIN(hits), R1);
-	for (size_t i = 0; i < recipe->ingredient_count; i++) {
-		fetch(c, &recipe->ingredients[i]);
+	for (size_t i = 0; i < shape->sum_count; i++) {
+		fetch(c, recipe->event->summed[i], &recipe->ingredients[i]);
 		update(c, BPF_ADD, BIN, sum_offset(i), R1);
 	}
 }

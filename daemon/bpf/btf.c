@@ -16,7 +16,6 @@ enum {
 
 struct walk {
 	FILE *file;
-	off_t types_end;
 	off_t strings;
 };
 
@@ -77,11 +76,11 @@ static bool find_structure(struct walk *w, const char *name, struct btf_type *ty
 		return false;
 
 	off_t at = (off_t)header.hdr_len + (off_t)header.type_off;
-	w->types_end = at + (off_t)header.type_len;
+	off_t types_end = at + (off_t)header.type_len;
 	w->strings = (off_t)header.hdr_len + (off_t)header.str_off;
 	if (fseeko(w->file, at, SEEK_SET) < 0)
 		return false;
-	while (at < w->types_end && take(w, type, sizeof(*type))) {
+	while (at < types_end && take(w, type, sizeof(*type))) {
 		if (BTF_INFO_KIND(type->info) == BTF_KIND_STRUCT &&
 		    is_named(w, type->name_off, name))
 			return true;

@@ -109,7 +109,7 @@ int program_attach(struct program *p, const struct recipe *recipe, const struct 
 	int rc = load(p, recipe, map_fd, err);
 	close(map_fd);
 	if (rc == 0)
-		rc = link_to(p, recipe->format->event, err);
+		rc = link_to(p, recipe->event->format->event, err);
 	if (rc < 0)
 		program_detach(p);
 	return rc;

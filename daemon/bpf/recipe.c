@@ -36,8 +36,7 @@ static int find_ingredient(const struct format *format, const struct field *fiel
 		    !text_equal(o->field, field->name))
 			continue;
 
-		*out = (struct ingredient){ .field = field,
-					    .argument = o->argument,
+		*out = (struct ingredient){ .argument = o->argument,
 					    .is_member = o->task_member != NULL };
 		if (!out->is_member)
 			return 0;
@@ -54,7 +53,7 @@ int recipe_for(const struct channel_event *event, struct recipe *out, struct err
 	if (event->needs_records)
 		return error_set(err, ENOTSUP, "a counter needs its single hits");
 
-	*out = (struct recipe){ .format = event->format, .ingredient_count = event->summed_count };
+	*out = (struct recipe){ .event = event };
 	int rc = 0;
 	for (size_t i = 0; rc == 0 && i < event->summed_count; i++)
 		rc = find_ingredient(event->format, event->summed[i], &out->ingredients[i], err);

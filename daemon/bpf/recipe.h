@@ -5,16 +5,14 @@
 
 /* A raw tracepoint gives a program its arguments, and no record. */
 struct ingredient {
-	const struct field *field;
 	unsigned argument;
 	bool is_member; /* the argument points at a structure, and the value is at `offset` in it */
 	uint32_t offset;
 };
 
 struct recipe {
-	const struct format *format;
+	const struct channel_event *event;
 	struct ingredient ingredients[EVENT_MAX_SUMS]; /* one for each of the event's `summed` */
-	size_t ingredient_count;
 };
 
 /* Fails, with the reason, for an event that has to go through a ring. */

@@ -170,8 +170,10 @@ static int open_channel(struct recorder *r, const struct channel *channel, struc
 	if (channel->form == CHANNEL_BINARY && r->env.settings->collector == COLLECTOR_AUTO &&
 	    r->env.scope->system_wide)
 		rc = bpf_sums_open(&sums, &r->env, &channel, err);
-	if (rc < 0 || !sums)
-		return rc < 0 ? rc : open_rings(r, channel, err);
+	if (rc < 0)
+		return rc;
+	if (!sums)
+		return open_rings(r, channel, err);
 
 	/* The sums own what is left of the channel, so they are kept last, and closed last. */
 	r->uses_bpf = true;

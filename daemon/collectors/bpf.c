@@ -184,9 +184,10 @@ static int sum_in_kernel(struct bpf_sums *b, const struct channel_event *event, 
 	struct recipe recipe;
 	struct tally_shape shape;
 
-	int rc = recipe_for(event, &recipe, err);
+	/* The shape comes first, as a recipe may have to search the kernel's types. */
+	int rc = choose_shape(b->env, event->summed_count, &shape, err);
 	if (rc == 0)
-		rc = choose_shape(b->env, recipe.ingredient_count, &shape, err);
+		rc = recipe_for(event, &recipe, err);
 	if (rc == 0)
 		rc = program_attach(&e.program, &recipe, &shape, cpu_count, err);
 	if (rc < 0)

@@ -192,8 +192,7 @@ int perf_set_wake_fd(struct perf_set *set, unsigned cpu)
 	if (state->ring.fd < 0 || !set->config.scope->system_wide)
 		return state->ring.fd;
 
-	/* A kernel may hang up a CPU's events when it goes offline. Only these are then reopened.
-	 */
+	/* A kernel may hang up an offline CPU's events, and the ring's owner is not reopened. */
 	return state->open.count ? state->open.items[0].fd : -1;
 }
 

@@ -33,7 +33,7 @@ class Comparison:
     def ratio(self, name, base, member="cpu_s"):
         return self.cost(name, member) / self.cost(base, member)
 
-    def spread(self, name, base, member="cpu_s"):
+    def spread(self, name, base):
         """Where the ratio falls nine times in ten, when the rounds are drawn again at random."""
         rounds = range(len(self.pairs[UNTRACED]))
         ratios = []
@@ -41,7 +41,7 @@ class Comparison:
             drawn = random.choices(rounds, k=len(rounds))
             again = Comparison({tool: [pairs[i] for i in drawn]
                                 for tool, pairs in self.pairs.items()})
-            ratios.append(again.ratio(name, base, member))
+            ratios.append(again.ratio(name, base))
         low, *_, high = statistics.quantiles(ratios, n=20)
         return low, high
 

@@ -8,7 +8,7 @@
 
 static unsigned kernel_checks;
 
-/* These four stand in for those of daemon/tracing/, which the linker then leaves out. */
+/* These three stand in for those of daemon/tracing/, which the linker then leaves out. */
 void tracing_checks_done(struct tracing *t)
 {
 	(void)t;
