@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(gavial VERSION 0.1.0 LANGUAGES C
+project(gavial VERSION 0.2.0 LANGUAGES C
 	DESCRIPTION "Linux capture daemon for Streamline, and its host tool")
 
 option(GAVIAL_HOST "Build gavial, the host tool" ON)
@@ -7,38 +7,17 @@ option(GAVIAL_TESTS "Build the tests" OFF)
 option(GAVIAL_WERROR "Treat warnings as errors" OFF)
 set(GAVIAL_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
-endif()
-
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
 include(cmake/helpers.cmake)
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-pkg_check_modules(LIBXML2 REQUIRED IMPORTED_TARGET libxml-2.0)
-pkg_check_modules(LIBTRACEEVENT REQUIRED IMPORTED_TARGET libtraceevent)
-pkg_check_modules(LIBTRACEFS REQUIRED IMPORTED_TARGET libtracefs)
+include(cmake/libraries.cmake)
+include(cmake/flags.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 GAVIAL_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes)
-add_compile_options(-fstack-protector-strong)
-add_link_options(LINKER:-z,relro LINKER:-z,now)
-if(NOT GAVIAL_SANITIZE)
-	add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
-endif()
-if(GAVIAL_WERROR)
-	add_compile_options(-Werror)
-endif()
-if(GAVIAL_SANITIZE)
-	add_compile_options(-fsanitize=${GAVIAL_SANITIZE} -fno-sanitize-recover=all
-		-fno-omit-frame-pointer)
-	add_link_options(-fsanitize=${GAVIAL_SANITIZE})
-endif()
+add_compile_definitions(GAVIAL_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(support)
 add_subdirectory(events)

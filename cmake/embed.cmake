@@ -5,4 +5,5 @@ foreach(input IN LISTS INPUTS)
 	string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
 	string(APPEND body "${bytes}\n")
 endforeach()
-file(WRITE ${OUTPUT} "extern const char ${SYMBOL}[];\nconst char ${SYMBOL}[] = {\n${body}0 };\n")
+file(WRITE ${OUTPUT} "_Alignas(8) const char ${SYMBOL}[] = {\n${body}0 };\n"
+	"const unsigned ${SYMBOL}_bytes = sizeof(${SYMBOL}) - 1;\n")

@@ -1,7 +1,8 @@
-# Makes the static library `name` from every C file under the current folder but main.c.
+# Makes the static library `name` from every C file under the current folder but main.c and
+# the BPF programs.
 function(gavial_library name)
 	file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-	list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+	list(FILTER sources EXCLUDE REGEX "(/main|\\.bpf)\\.c$")
 	add_library(${name} STATIC ${sources})
 endfunction()
 
@@ -16,6 +17,7 @@ function(gavial_program name library)
 endfunction()
 
 # Compiles files into `target`, joined in order, as the NUL-terminated `const char symbol[]`.
+# `const unsigned symbol_bytes` is their length.
 function(gavial_embed target symbol)
 	set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
 	add_custom_command(OUTPUT ${output}

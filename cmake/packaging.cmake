@@ -58,7 +58,7 @@ The service listens on loopback only until it is configured.")
 
 set(CPACK_DEBIAN_GAVIAL_PACKAGE_NAME gavial)
 set(CPACK_DEBIAN_GAVIAL_PACKAGE_RECOMMENDS "gatord (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_GAVIAL_PACKAGE_SUGGESTS openssh-client)
+set(CPACK_DEBIAN_GAVIAL_PACKAGE_SUGGESTS "openssh-client, libdebuginfod1t64 | libdebuginfod1")
 set(CPACK_DEBIAN_GAVIAL_DESCRIPTION "host tool that records and shows gatord's captures
 It records from a local or remote gatord, prints totals, durations and
 profiles, shows counters live, and exports captures to HTML, Perfetto, CSV

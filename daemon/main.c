@@ -1,35 +1,25 @@
 /* main.c: gatord. Reads the command line and runs one mode. Forked children end here too. */
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/cli/help.h"
-#include "daemon/cli/modes.h"
-#include "daemon/daemon.h"
-#include "daemon/process/child.h"
-#include "daemon/process/signals.h"
-#include "daemon/process/status.h"
-#include "daemon/server/server.h"
-#include "daemon/server/stdio_host.h"
+#include "daemon/config/help.h"
+#include "daemon/config/status.h"
+#include "daemon/modes/common/daemon.h"
+#include "daemon/modes/common/supervise.h"
+#include "daemon/modes/crash/crash.h"
+#include "daemon/modes/modes.h"
+#include "daemon/modes/server/server.h"
+#include "daemon/modes/server/stdio_host.h"
+#include "daemon/system/process/signals.h"
 #include "protocol/wire.h"
 #include "support/file.h"
-
-/* Otherwise a socket or a capture file could take a closed one's number, and be logged into. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	file_close(&fd);
-}
 
 /* Nothing is left to clean up by now, so a reader that stalls must not make us deaf to signals. */
 static int print_result(struct buffer *text, struct error *err)
 {
 	signals_release_stop();
 	int rc = text->failed ? -ENOMEM : file_write_all(STDOUT_FILENO, text->data, text->length);
-	return rc < 0 && rc != -EPIPE ? error_errno(err, -rc, "cannot write the output") : 0;
+	return rc < 0 ? error_errno(err, -rc, "cannot write the output") : 0;
 }
 
 static void print_banner(void)
@@ -37,7 +27,7 @@ static void print_banner(void)
 	struct buffer text = { 0 };
 	help_write_banner(&text);
 	/* A capture does not depend on anyone reading this. */
-	(void)file_write_all(STDOUT_FILENO, text.data, text.length);
+	(void)file_write_unless_stalled(STDOUT_FILENO, text.data, text.length, LOG_PATIENCE_MS);
 	buffer_free(&text);
 }
 
@@ -56,13 +46,16 @@ static int run_printing_mode(const struct daemon *d)
 		rc = probe_report_write(d, &err);
 	else if (d->options->mode == MODE_HELP)
 		help_write(&text);
-	else if (d->options->build_details)
-		log_info(&d->log, "Version: 972; protocol: %d; build: gavial-" GAVIAL_VERSION,
-			 WIRE_PROTOCOL);
+	else
+		help_write_version(&text);
 
 	if (rc == 0)
 		rc = print_result(&text, &err);
-	if (rc < 0)
+	if (d->options->mode == MODE_VERSION && d->options->build_details)
+		log_info(&d->log, "Version: 972; protocol: %d; build: gavial-" GAVIAL_VERSION,
+			 WIRE_PROTOCOL);
+	/* A reader that has seen enough, such as head(1), needs no message. */
+	if (rc < 0 && rc != -EPIPE)
 		log_error(&d->log, "%s", err.text);
 	buffer_free(&text);
 	return rc < 0 || faults ? STATUS_FAILED : STATUS_OK;
@@ -72,7 +65,8 @@ static int run_mode(const struct daemon *d)
 {
 	switch (d->options->mode) {
 	case MODE_SERVER:
-		return server_run(d);
+		return d->options->crash_instance ? crash_record_during(d, server_run)
+						  : server_run(d);
 	case MODE_STDIO:
 		return child_supervise(d, stdio_host_serve);
 	case MODE_LOCAL:
@@ -85,8 +79,7 @@ static int run_mode(const struct daemon *d)
 static int run(const struct options *options, int signal_fd)
 {
 	enum run_mode mode = options->mode;
-	if (mode == MODE_SERVER || mode == MODE_LOCAL || mode == MODE_PROBE_REPORT ||
-	    mode == MODE_VERSION)
+	if (mode == MODE_SERVER || mode == MODE_LOCAL || mode == MODE_PROBE_REPORT)
 		print_banner();
 
 	struct daemon d = { .options = options, .log = daemon_log(options) };
@@ -110,7 +103,7 @@ int main(int argc, char **argv)
 	struct error err;
 	int status = STATUS_FAILED;
 
-	fill_standard_descriptors();
+	file_fill_standard_streams();
 	int signal_fd = signals_open_stop(&err);
 	const struct log log = daemon_log(&options);
 	if (signal_fd < 0)

@@ -3,34 +3,21 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/analyses/commands.h"
-#include "host/commands.h"
-#include "host/common/cli.h"
-#include "host/views/commands.h"
+#include "host/cli/cli.h"
+#include "host/client/stop.h"
+#include "host/commands/commands.h"
+#include "host/text/json.h"
 #include "support/array.h"
+#include "support/file.h"
 #include "support/text.h"
 
-struct command {
+static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
-};
-
-static const struct command commands[] = {
-	{ "list", command_list, "the counters and tracepoints that a target has" },
-	{ "record", command_record, "save a capture as an .apc folder" },
-	{ "report", command_report, "the totals of a saved capture, and whether it is complete" },
-	{ "softirqs", command_softirqs, "time in each softirq, its runs, or its delay" },
-	{ "hardirqs", command_hardirqs, "time in each interrupt handler, or its runs" },
-	{ "ipi", command_ipi, "interrupts between CPUs: reasons, senders and latency" },
-	{ "functions", command_functions, "count and time the calls of kernel or user functions" },
-	{ "stat", command_stat, "count any tracepoints" },
-	{ "profile", command_profile, "where a tracepoint's hits happened" },
-	{ "trace", command_trace, "log events in time order, and the time between two" },
-	{ "watch", command_watch, "run a script at an event or a threshold" },
-	{ "top", command_top, "watch counters live, for each CPU" },
-	{ "view", command_view, "open a saved capture as charts in a browser" },
-	{ "export", command_export, "write a saved capture as HTML, Perfetto, CSV or JSON" },
+} commands[] = {
+#define ROW(name, summary) { #name, command_##name, summary },
+	COMMANDS(ROW)
 };
 
 static void print_help(FILE *out)
@@ -100,8 +87,13 @@ int main(int argc, char **argv)
 	const struct log log = { .level = LOG_LEVEL_INFO, .style = LOG_STYLE_TOOL };
 	/* With SIGCHLD ignored, as a parent may leave it, children would end unseen. */
 	signal(SIGCHLD, SIG_DFL);
+	file_fill_standard_streams();
+	json_watch_memory();
+
 	int status = dispatch(&log, argc - 1, argv + 1);
-	if ((fflush(stdout) == EOF || ferror(stdout)) && status != STATUS_FAILED) {
+	bool is_written = fflush(stdout) != EOF && !ferror(stdout);
+	stop_if_unread();
+	if (!is_written && status != STATUS_FAILED) {
 		log_error(&log, "could not write all of the results to standard output");
 		return STATUS_FAILED;
 	}

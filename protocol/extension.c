@@ -20,10 +20,13 @@ enum extension_message {
 	EXTENSION_NOTICE = 19,
 	EXTENSION_PROGRESS = 20,
 	EXTENSION_END = 21,
+	EXTENSION_BUCKETS = 22,
+	EXTENSION_VALUES = 23,
 };
 
 #define SIZE_BYTES 4
 #define SERIES_IS_UNSIGNED 1U
+#define VALUES_ARE_SIGNED 1U
 
 static struct buffer *begin(struct extension_writer *w, enum extension_message code)
 {
@@ -76,6 +79,8 @@ void extension_write_series(struct extension_writer *w, const struct series *ser
 	pack_cstring(&w->frame, series->counter);
 	pack_cstring(&w->frame, series->group);
 	pack_cstring(&w->frame, series->part);
+	if (series->group_name)
+		pack_cstring(&w->frame, series->group_name);
 	end_sized(w, begun);
 }
 
@@ -96,19 +101,34 @@ void extension_write_sample(struct extension_writer *w, const struct sample *sam
 	pack_i64(out, sample->value);
 }
 
-/* A mask of the buckets in use, counted from the minimum's, then their counts. */
+/* A mask of the octaves in use, counted from the minimum's, then their counts. */
+static void write_octaves(struct buffer *out, const struct distribution *d)
+{
+	uint64_t counts[DISTRIBUTION_OCTAVES];
+	uint64_t mask = 0;
+	size_t used = 0;
+	struct distribution_octave o;
+	for (size_t place = 0; distribution_next_octave(d, &place, &o);) {
+		mask |= UINT64_C(1) << o.octave;
+		counts[used++] = o.count;
+	}
+	pack_u64(out, mask >> distribution_octave(d->min_ns));
+	for (size_t i = 0; i < used; i++)
+		pack_u64(out, counts[i]);
+}
+
+/* Each is twice its key's distance from the one before, plus 1 if a count above 1 follows. */
 static void write_buckets(struct buffer *out, const struct distribution *d)
 {
-	unsigned first = distribution_bucket(d->min_ns);
-	unsigned last = distribution_bucket(d->max_ns);
-	uint64_t mask = 0;
-	for (unsigned i = first; i <= last; i++)
-		mask |= (uint64_t)(d->buckets[i] != 0) << (i - first);
-
-	pack_u64(out, mask);
-	for (unsigned i = first; i <= last; i++)
-		if (d->buckets[i])
-			pack_u64(out, d->buckets[i]);
+	pack_u64(out, d->bucket_count);
+	int32_t key = 0;
+	for (size_t i = 0; i < d->bucket_count; i++) {
+		const struct distribution_bucket *bucket = &d->buckets[i];
+		pack_i32(out, (bucket->key - key) * 2 + (bucket->count > 1));
+		if (bucket->count > 1)
+			pack_u64(out, bucket->count);
+		key = bucket->key;
+	}
 }
 
 void extension_write_timing(struct extension_writer *w, const struct timing *timing)
@@ -116,6 +136,12 @@ void extension_write_timing(struct extension_writer *w, const struct timing *tim
 	const struct distribution *d = timing->durations;
 	if (!d->count)
 		return;
+	/* Of two spans, the minimum and the maximum tell all. */
+	if (d->count > 2 && !d->is_coarse) {
+		size_t begun = begin_sized(w, EXTENSION_BUCKETS);
+		write_buckets(&w->frame, d);
+		end_sized(w, begun);
+	}
 
 	struct buffer *out = begin_data(w, d->count == 1 ? EXTENSION_SPAN : EXTENSION_TIMING,
 					timing->time_ns, timing->series, timing->cpu);
@@ -126,7 +152,26 @@ void extension_write_timing(struct extension_writer *w, const struct timing *tim
 		return;
 	pack_u64(out, d->min_ns);
 	pack_u64(out, d->max_ns);
-	write_buckets(out, d);
+	write_octaves(out, d);
+}
+
+/* Old readers skip it, so its time leaves the next message's difference as it was. */
+void extension_write_values(struct extension_writer *w, const struct values *values)
+{
+	const struct distribution *d = values->distribution;
+	if (!d->count)
+		return;
+
+	size_t begun = begin_sized(w, EXTENSION_VALUES);
+	pack_u64(&w->frame, values->time_ns - w->time_ns);
+	pack_u32(&w->frame, values->series);
+	pack_u32(&w->frame, values->cpu);
+	pack_i32(&w->frame, values->tid);
+	pack_u32(&w->frame, d->is_signed ? VALUES_ARE_SIGNED : 0);
+	pack_u64(&w->frame, d->min_ns);
+	pack_u64(&w->frame, d->max_ns - d->min_ns);
+	write_buckets(&w->frame, d);
+	end_sized(w, begun);
 }
 
 void extension_write_hit(struct extension_writer *w, const struct hit *hit)
@@ -170,7 +215,7 @@ void extension_write_end(struct extension_writer *w, uint64_t time_ns)
 }
 
 /* The fields that every bare message starts with. time_ns carries over within a frame. */
-struct place {
+struct message_head {
 	uint64_t time_ns;
 	uint32_t series;
 	uint32_t cpu;
@@ -185,7 +230,7 @@ static bool has_kind(const struct extension_reader *r, uint32_t series, unsigned
 }
 
 static void read_place(const struct extension_reader *r, struct cursor *c, unsigned kinds,
-		       struct place *at)
+		       struct message_head *at)
 {
 	at->time_ns += unpack_u64(c);
 	at->series = unpack_u32(c);
@@ -203,7 +248,7 @@ static uint32_t read_optional_cpu(struct cursor *c)
 }
 
 static int read_sample(struct extension_reader *r, struct cursor *c, bool has_thread,
-		       struct place *at)
+		       struct message_head *at)
 {
 	read_place(r, c, SAMPLED_KINDS, at);
 	struct sample sample = { .time_ns = at->time_ns, .series = at->series, .cpu = at->cpu };
@@ -215,52 +260,134 @@ static int read_sample(struct extension_reader *r, struct cursor *c, bool has_th
 	return 0;
 }
 
-static void read_distribution(struct cursor *c, struct distribution *d)
+static int read_buckets(struct cursor *c, struct distribution *d)
 {
+	distribution_clear(d);
+	int64_t key = 0;
+	for (uint64_t left = unpack_u64(c); left && !c->failed; left--) {
+		int32_t step = unpack_i32(c);
+		uint64_t count = step & 1 ? unpack_u64(c) : 1;
+		key += step >> 1;
+		if ((d->count && step < 2) || llabs(key) > DISTRIBUTION_MAX_KEY || !count ||
+		    count > UINT64_MAX - d->count)
+			return -EBADMSG;
+		if (!distribution_add_to_bucket(d, (int32_t)key, count))
+			return -ENOMEM;
+	}
+	return c->failed || !d->count ? -EBADMSG : 0;
+}
+
+/* The first and last buckets in use must be those of the minimum and the maximum. */
+static bool has_true_ends(const struct distribution *d)
+{
+	return !wide_less(wide_from((int64_t)d->max_ns, !d->is_signed),
+			  wide_from((int64_t)d->min_ns, !d->is_signed)) &&
+	       d->buckets[0].key == distribution_key(d->min_ns, d->is_signed) &&
+	       d->buckets[d->bucket_count - 1].key == distribution_key(d->max_ns, d->is_signed);
+}
+
+/* For an older daemon's spans: 4/3 of an octave's least is within a third of all that it holds. */
+static int guess_buckets(struct distribution *d, unsigned octave, uint64_t count)
+{
+	uint64_t guess = distribution_octave_least(octave) + distribution_octave_least(octave) / 3;
+	guess = guess < d->min_ns ? d->min_ns : guess > d->max_ns ? d->max_ns : guess;
+
+	const uint64_t ends[] = { d->min_ns, d->max_ns };
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		if (distribution_octave(ends[i]) != octave)
+			continue;
+		if (!count--)
+			return -EBADMSG;
+		if (!distribution_add_to_bucket(d, distribution_key(ends[i], false), 1))
+			return -ENOMEM;
+	}
+	d->is_coarse |= count != 0;
+	return !count || distribution_add_to_bucket(d, distribution_key(guess, false), count)
+		       ? 0
+		       : -ENOMEM;
+}
+
+static int read_spans(struct cursor *c, struct distribution *d, bool has_buckets)
+{
+	if (!has_buckets)
+		distribution_clear(d);
+	d->is_signed = false;
 	d->sum_ns = unpack_u64(c);
 	d->min_ns = unpack_u64(c);
 	d->max_ns = unpack_u64(c);
-	unsigned first = distribution_bucket(d->min_ns);
-	unsigned last = distribution_bucket(d->max_ns);
-
-	/* The first and last buckets in use must be those of the minimum and the maximum. */
+	unsigned first = distribution_octave(d->min_ns);
 	uint64_t mask = unpack_u64(c);
-	if (d->min_ns > d->max_ns || !(mask & 1) || mask >> (last - first) != 1) {
-		cursor_fail(c);
-		return;
-	}
+	if (d->min_ns > d->max_ns || !(mask & 1) ||
+	    mask >> (distribution_octave(d->max_ns) - first) != 1)
+		return -EBADMSG;
+
+	uint64_t total = 0;
 	for (; mask; mask &= mask - 1) {
 		uint64_t count = unpack_u64(c);
-		d->buckets[first + (unsigned)__builtin_ctzll(mask)] = count;
-		if (!count || __builtin_add_overflow(d->count, count, &d->count))
-			cursor_fail(c);
+		if (!count || __builtin_add_overflow(total, count, &total))
+			return -EBADMSG;
+		int rc = has_buckets
+				 ? 0
+				 : guess_buckets(d, first + (unsigned)__builtin_ctzll(mask), count);
+		if (rc < 0)
+			return rc;
 	}
+	return total == d->count && total > 1 && has_true_ends(d) ? 0 : -EBADMSG;
 }
 
 static int read_timing(struct extension_reader *r, struct cursor *c, bool is_one_span,
-		       struct place *at)
+		       struct message_head *at)
 {
 	read_place(r, c, KIND_BIT(SERIES_TIMING), at);
-	struct distribution durations = { 0 };
-	struct timing timing = {
-		.time_ns = at->time_ns,
-		.series = at->series,
-		.cpu = at->cpu,
-		.durations = &durations,
-	};
+	struct timing timing = { .time_ns = at->time_ns, .series = at->series, .cpu = at->cpu };
 	timing.from_cpu = read_optional_cpu(c);
 	timing.tid = unpack_i32(c);
+
+	struct distribution_bucket bucket;
+	struct distribution one;
+	int rc = 0;
 	if (is_one_span)
-		distribution_add(&durations, unpack_u64(c));
+		one = distribution_of_one(unpack_u64(c), false, &bucket);
 	else
-		read_distribution(c, &durations);
-	if (c->failed)
-		return -EBADMSG;
+		rc = read_spans(c, &r->distribution, r->has_buckets);
+	r->has_buckets = false;
+	if (rc < 0 || c->failed)
+		return rc < 0 ? rc : -EBADMSG;
+	timing.durations = is_one_span ? &one : &r->distribution;
 	sink_call(&r->sink, timing, &timing);
 	return 0;
 }
 
-static int read_hit(struct extension_reader *r, struct cursor *c, struct place *at)
+static int read_values(struct extension_reader *r, struct cursor *c, struct message_head at)
+{
+	struct distribution *d = &r->distribution;
+	read_place(r, c, SAMPLED_KINDS, &at);
+	struct values values = { at.time_ns, at.series, at.cpu, unpack_i32(c), d };
+	bool is_signed = unpack_u32(c) & VALUES_ARE_SIGNED;
+	uint64_t min = unpack_u64(c);
+	uint64_t max = min + unpack_u64(c);
+	r->has_buckets = false;
+	int rc = read_buckets(c, d);
+	if (rc < 0)
+		return rc;
+
+	d->is_signed = is_signed;
+	d->min_ns = min;
+	d->max_ns = max;
+	if (!has_true_ends(d))
+		return -EBADMSG;
+	sink_call(&r->sink, values, &values);
+	return 0;
+}
+
+static int read_next_buckets(struct extension_reader *r, struct cursor *c)
+{
+	int rc = read_buckets(c, &r->distribution);
+	r->has_buckets = rc == 0;
+	return rc;
+}
+
+static int read_hit(struct extension_reader *r, struct cursor *c, struct message_head *at)
 {
 	read_place(r, c, KIND_BIT(SERIES_LOG), at);
 	struct hit hit = { .time_ns = at->time_ns, .series = at->series, .cpu = at->cpu };
@@ -300,6 +427,8 @@ static int read_series(struct extension_reader *r, struct cursor *c)
 	series.counter = unpack_cstring(c);
 	series.group = unpack_cstring(c);
 	series.part = unpack_cstring(c);
+	const char *name = cursor_left(c) ? unpack_cstring(c) : "";
+	series.group_name = name && *name ? name : NULL;
 	if (c->failed || series.id != r->kinds.count || kind > SERIES_LOG)
 		return -EBADMSG;
 
@@ -347,7 +476,8 @@ static int read_time(struct extension_reader *r, struct cursor *c, bool is_end)
 	return 0;
 }
 
-static int read_sized(struct extension_reader *r, struct cursor *frame, int32_t code)
+static int read_sized(struct extension_reader *r, struct cursor *frame, int32_t code,
+		      const struct message_head *at)
 {
 	size_t length = unpack_le32(frame);
 	const uint8_t *body = unpack_raw(frame, length);
@@ -364,6 +494,10 @@ static int read_sized(struct extension_reader *r, struct cursor *frame, int32_t 
 		return read_route(r, &c);
 	case EXTENSION_NOTICE:
 		return read_notice(r, &c);
+	case EXTENSION_BUCKETS:
+		return read_next_buckets(r, &c);
+	case EXTENSION_VALUES:
+		return read_values(r, &c, *at);
 	case EXTENSION_PROGRESS:
 	case EXTENSION_END:
 		return read_time(r, &c, code == EXTENSION_END);
@@ -373,7 +507,7 @@ static int read_sized(struct extension_reader *r, struct cursor *frame, int32_t 
 }
 
 static int read_message(struct extension_reader *r, struct cursor *c, int32_t code,
-			struct place *at)
+			struct message_head *at)
 {
 	switch (code) {
 	case EXTENSION_SAMPLE:
@@ -385,13 +519,14 @@ static int read_message(struct extension_reader *r, struct cursor *c, int32_t co
 	case EXTENSION_HIT:
 		return read_hit(r, c, at);
 	default:
-		return code >= EXTENSION_FIRST_SIZED ? read_sized(r, c, code) : -EBADMSG;
+		return code >= EXTENSION_FIRST_SIZED ? read_sized(r, c, code, at) : -EBADMSG;
 	}
 }
 
 int extension_read(struct extension_reader *r, struct cursor *c, struct error *err)
 {
-	struct place at = { 0 };
+	struct message_head at = { 0 };
+	r->has_buckets = false;
 	while (cursor_left(c)) {
 		int32_t code = unpack_i32(c);
 		int rc = read_message(r, c, code, &at);
@@ -409,5 +544,6 @@ void extension_reader_free(struct extension_reader *r)
 {
 	free(r->kinds.items);
 	free(r->stack.items);
+	distribution_free(&r->distribution);
 	*r = (struct extension_reader){ 0 };
 }

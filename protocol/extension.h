@@ -27,6 +27,7 @@ void extension_write_fact(struct extension_writer *w, const char *name, const ch
 void extension_write_series(struct extension_writer *w, const struct series *series);
 void extension_write_sample(struct extension_writer *w, const struct sample *sample);
 void extension_write_timing(struct extension_writer *w, const struct timing *timing);
+void extension_write_values(struct extension_writer *w, const struct values *values);
 void extension_write_hit(struct extension_writer *w, const struct hit *hit);
 void extension_write_notice(struct extension_writer *w, const struct notice *notice);
 void extension_write_progress(struct extension_writer *w, uint64_t time_ns);
@@ -43,6 +44,8 @@ struct extension_reader {
 
 	ARRAY(uint8_t) kinds; /* the enum series_kind of each series */
 	ARRAY(uint64_t) stack;
+	struct distribution distribution; /* of the message being read */
+	bool has_buckets;		  /* those of the next timing have been read */
 };
 
 /*

@@ -105,8 +105,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-/* Follows no link and enters no other file system. */
-static int remove_tree(const char *path)
+int stage_remove_tree(const char *path)
 {
 	if (nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0)
 		return 0;
@@ -134,7 +133,7 @@ static void sweep(const char *parent)
 		if (text_starts_with(entry->d_name, STAGE_PREFIX) &&
 		    text_format(stage, sizeof(stage), "%s/%s", parent, entry->d_name) &&
 		    is_abandoned(stage))
-			remove_tree(stage);
+			stage_remove_tree(stage);
 	}
 	closedir(dir);
 }
@@ -181,7 +180,7 @@ static int remove_old_capture(const struct stage *s, int final_fd)
 	struct stat status;
 	int rc = 0;
 	if (lstat(database, &status) == 0 && S_ISDIR(status.st_mode))
-		rc = remove_tree(database);
+		rc = stage_remove_tree(database);
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(capture_files); i++)
 		if (unlinkat(final_fd, capture_files[i], 0) < 0 && errno != ENOENT)
 			rc = error_result(errno);
@@ -245,6 +244,6 @@ int stage_publish(struct stage *s, struct error *err)
 void stage_close(struct stage *s)
 {
 	if (!stage_is_published(s))
-		remove_tree(s->hidden);
+		stage_remove_tree(s->hidden);
 	file_close(&s->dir_fd);
 }

@@ -1,4 +1,4 @@
-/* folder_stage.h: for folder_writer.c, the hidden folder where a capture starts, and its move. */
+/* folder_stage.h: the hidden folder where a capture starts, and its move. */
 #pragma once
 
 #include <limits.h>
@@ -28,3 +28,6 @@ static inline bool stage_is_published(const struct stage *s)
 }
 
 bool stage_is_capture_file(const char *name);
+
+/* Follows no link and enters no other file system. Returns 0, also if there is none, or -errno. */
+int stage_remove_tree(const char *path);

@@ -12,18 +12,19 @@
 #include "support/file.h"
 
 #define BATCH_BYTES (256U << 10)
+#define DIRECT_BYTES (64U << 10) /* from here, a write of its own costs less than a copy */
 #define COPY_BYTES 65536
 #define PARTIAL_FILE STAGE_PREFIX "file"
 
-struct output {
+struct folder_output {
 	int fd;
 	struct buffer pending;
 };
 
 struct folder_writer {
 	struct stage stage;
-	struct output data;
-	struct output side;
+	struct folder_output data;
+	struct folder_output side;
 	uint64_t data_bytes; /* written and pending */
 	bool has_side_header;
 
@@ -154,7 +155,7 @@ static int earlier_failure(const struct folder_writer *w, struct error *err)
 	return w->failure;
 }
 
-static void write_pending(struct folder_writer *w, struct output *out, const char *name)
+static void write_pending(struct folder_writer *w, struct folder_output *out, const char *name)
 {
 	if (w->failure || (!out->pending.length && !out->pending.failed))
 		return;
@@ -196,6 +197,21 @@ static void add_to_side(struct folder_writer *w, const void *frame, size_t lengt
 	buffer_add(out, frame, length);
 }
 
+/* Writes all that precedes a frame whose bytes will go straight to the data file. */
+static int begin_direct(struct folder_writer *w, size_t length, struct error *err)
+{
+	pack_le32(&w->data.pending, (uint32_t)length);
+	w->data_bytes += FOLDER_DATA_PREFIX_BYTES + length;
+	return folder_writer_flush(w, err);
+}
+
+static int end_direct(struct folder_writer *w, int rc, struct error *err)
+{
+	if (rc < 0)
+		w->failure = write_error(w, FOLDER_DATA, rc, &w->failure_text);
+	return earlier_failure(w, err);
+}
+
 int folder_writer_add(struct folder_writer *w, const void *frame, size_t length, struct error *err)
 {
 	if (w->failure || !length)
@@ -204,6 +220,9 @@ int folder_writer_add(struct folder_writer *w, const void *frame, size_t length,
 	struct cursor c;
 	if (frame_open(&c, frame, length) == FRAME_EXTENSION) {
 		add_to_side(w, frame, length);
+	} else if (length >= DIRECT_BYTES) {
+		int rc = begin_direct(w, length, err);
+		return rc < 0 ? rc : end_direct(w, file_write_all(w->data.fd, frame, length), err);
 	} else {
 		pack_le32(&w->data.pending, (uint32_t)length);
 		buffer_add(&w->data.pending, frame, length);
@@ -219,16 +238,8 @@ int folder_writer_add_file(struct folder_writer *w, int fd, size_t length, struc
 	if (!length)
 		return earlier_failure(w, err);
 
-	pack_le32(&w->data.pending, (uint32_t)length);
-	w->data_bytes += FOLDER_DATA_PREFIX_BYTES + length;
-	int rc = folder_writer_flush(w, err);
-	if (rc < 0)
-		return rc;
-
-	rc = copy_bytes(fd, length, w->data.fd);
-	if (rc < 0)
-		w->failure = write_error(w, FOLDER_DATA, rc, &w->failure_text);
-	return earlier_failure(w, err);
+	int rc = begin_direct(w, length, err);
+	return rc < 0 ? rc : end_direct(w, copy_bytes(fd, length, w->data.fd), err);
 }
 
 int folder_writer_publish(struct folder_writer *w, struct error *err)
@@ -240,8 +251,8 @@ int folder_writer_publish(struct folder_writer *w, struct error *err)
 }
 
 /* A full disk can show as late as this. EINVAL means that the file system cannot sync at all. */
-static int sync_output(const struct folder_writer *w, const struct output *out, const char *name,
-		       struct error *err)
+static int sync_output(const struct folder_writer *w, const struct folder_output *out,
+		       const char *name, struct error *err)
 {
 	if (out->fd < 0 || fdatasync(out->fd) == 0 || errno == EINVAL)
 		return 0;

@@ -10,7 +10,6 @@
 
 /* Unknown lines are skipped, so that hosts can add some; but not for ever. */
 #define MAX_GREETING_BYTES 4096
-#define MAX_NUMBER 99999
 
 #define HOST_VERSION "VERSION "
 #define HOST_READY "STREAMLINE"
@@ -46,7 +45,7 @@ static const char *read_number_after(const char *text, const char *word, unsigne
 	unsigned value = 0;
 	for (; isdigit((unsigned char)*text); text++) {
 		value = value * 10 + (unsigned)(*text - '0');
-		if (value > MAX_NUMBER)
+		if (value > HANDSHAKE_MAX_NUMBER)
 			return NULL;
 	}
 	*number = value;

@@ -8,6 +8,7 @@
 #include "support/error.h"
 
 #define HANDSHAKE_LINE_BYTES 64
+#define HANDSHAKE_MAX_NUMBER 99999
 
 /* What the other side has said so far. All zero to start. */
 struct handshake {

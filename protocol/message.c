@@ -1,6 +1,8 @@
 #include "protocol/message.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
 
 void message_header(uint8_t header[WIRE_HEADER_BYTES], uint8_t code, size_t length)
 {
@@ -46,4 +48,44 @@ size_t message_missing_bytes(const void *bytes, size_t length)
 	size_t wanted = unpack_le32_at((const uint8_t *)bytes + 1);
 	size_t present = length - WIRE_HEADER_BYTES;
 	return wanted > present ? wanted - present : 0;
+}
+
+void message_write_last_words(struct buffer *out, const struct buffer *log, const char *failure)
+{
+	for (size_t done = 0; log && done < log->length; done += WIRE_LOG_PIECE_BYTES) {
+		size_t left = log->length - done;
+		message_write(out, RESPONSE_LOG, log->data + done,
+			      left < WIRE_LOG_PIECE_BYTES ? left : WIRE_LOG_PIECE_BYTES);
+	}
+	if (log)
+		message_write(out, RESPONSE_LOG, "", 0);
+	if (failure)
+		message_write(out, RESPONSE_ERROR, failure, strlen(failure));
+}
+
+ssize_t message_reader_fill(struct message_reader *r, int fd, size_t size)
+{
+	if (r->taken)
+		buffer_consume(&r->bytes, r->taken);
+	r->taken = 0;
+	uint8_t *room = buffer_room(&r->bytes, size);
+	if (!room) {
+		errno = ENOMEM;
+		return -1;
+	}
+	ssize_t got = read(fd, room, size);
+	if (got > 0)
+		r->bytes.length += (size_t)got;
+	return got;
+}
+
+int message_reader_next(struct message_reader *r, size_t limit_bytes, struct message *out,
+			struct error *err)
+{
+	struct cursor in = cursor_over(r->bytes.data, r->bytes.length);
+	if (r->taken)
+		unpack_raw(&in, r->taken);
+	int rc = message_read(&in, limit_bytes, out, err);
+	r->taken = r->bytes.length - cursor_left(&in);
+	return rc;
 }

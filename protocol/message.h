@@ -30,3 +30,26 @@ int message_read(struct cursor *in, size_t limit_bytes, struct message *out, str
  * For a reader that must not take what follows. Call it after message_read() has returned 0.
  */
 size_t message_missing_bytes(const void *bytes, size_t length);
+
+/* What ends a session before its end marker: the log in pieces, then the error. Either may be NULL.
+ */
+void message_write_last_words(struct buffer *out, const struct buffer *log, const char *failure);
+
+/* What has arrived on a connection. All zero is empty; buffer_free() the bytes. */
+struct message_reader {
+	struct buffer bytes;
+	size_t taken; /* of the bytes */
+};
+
+/* One read() of up to size bytes, with its result and errno. Earlier messages' bodies end here. */
+ssize_t message_reader_fill(struct message_reader *r, int fd, size_t size);
+
+/* message_read() on the bytes that are not yet taken. */
+int message_reader_next(struct message_reader *r, size_t limit_bytes, struct message *out,
+			struct error *err);
+
+static inline void message_reader_discard(struct message_reader *r)
+{
+	buffer_clear(&r->bytes);
+	r->taken = 0;
+}

@@ -6,9 +6,6 @@
 
 #include "protocol/frame.h"
 
-/* Start a new frame once one is this long. */
-#define PERF_DATA_FRAME_BYTES (1U << 20)
-
 /* A frame is begin, any number of adds, then end with what begin returned. */
 size_t perf_data_begin(struct buffer *out, uint32_t cpu);
 void perf_data_end(struct buffer *out, size_t begun);

@@ -53,7 +53,9 @@ enum wire_frame {
 	FRAME_ACTIVITY = 13,
 	FRAME_PERF_AUX = 14,
 	FRAME_PERF_SYNC = 15,
-	FRAME_EXTENSION = 60, /* Gavial's own; a plain client never gets one */
+	FRAME_EXTENSION = 60,	 /* Gavial's own; a plain client never gets one */
+	FRAME_COMPACT_PERF = 61, /* the same; only on request, and never in a folder */
+	FRAME_COMMAND = 62,	 /* likewise */
 };
 
 enum wire_summary_message {

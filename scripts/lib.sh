@@ -5,13 +5,18 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${GAVIAL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gavial}
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config libxml2-dev libtracefs-dev
-	libtraceevent-dev libmicrohttpd-dev libjansson-dev libelf-dev libncurses-dev)
+	libtraceevent-dev libmicrohttpd-dev libjansson-dev libelf-dev libncurses-dev libiberty-dev
+	libzydis-dev clang libbpf-dev)
 test_packages=(libcmocka-dev python3 python3-pytest iproute2 util-linux mount procps xz-utils
-	bash-completion mandoc tmux openssh-client openssh-server prometheus dpkg-dev file lintian strace)
+	bash-completion mandoc tmux openssh-client openssh-server prometheus dpkg-dev file lintian strace
+	bpftrace curl jq rt-tests)
+test_packages+=(g++ golang-go rustc systemtap-sdt-dev)
 # Ubuntu's Chromium is a snap, which cannot read the tests' files. There, its tests are skipped.
-! grep -qx ID=debian /etc/os-release || test_packages+=(chromium libbpf-tools)
-guest_packages=(qemu-system-arm qemu-system-x86 cpio make)
+! grep -qx ID=debian /etc/os-release || test_packages+=(chromium libbpf-tools linux-perf)
+test_packages+=(libdebuginfod1)
+guest_packages=(qemu-system-arm qemu-system-x86 cpio make adb)
 lint_packages=(clang clang-format clang-tidy flake8 mypy shellcheck mandoc git)
+musl_packages=(musl-tools linux-libc-dev cmake ninja-build make pkg-config dpkg-dev)
 clang_packages=(clang libclang-rt-dev)
 
 say() {
@@ -129,6 +134,28 @@ cached() (
 	fi
 	echo "$folder"
 )
+
+# Where this machine's apt gets Debian from.
+debian_mirror() {
+	local query=(apt-get indextargets --format "\$(REPO_URI)" 'Label: Debian')
+	[[ $("${query[@]}") ]] || as_root "to fetch apt's package lists" apt-get -qq update >&2
+	"${query[@]}" | tail -n 1 | grep . || die "this machine's apt sources are not Debian's"
+}
+
+# use_suite SUITE makes apt read that Debian release, from the mirror that this machine uses for its
+# own. It keeps its files in the current folder.
+use_suite() {
+	local codename mirror
+	codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+	[[ $1 != "$codename" ]] || return 0
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" |
+		sed -n 1p)
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
+		>sources.list
+	echo "Dir::Etc { SourceList \"$PWD/sources.list\"; SourceParts /dev/null; };" >apt.conf
+	export APT_CONFIG=$PWD/apt.conf
+}
 
 # foreign_apt ARCH TOOL ARGUMENT... runs apt-get or apt-cache for another architecture, with this
 # machine's sources but with package lists of its own in the current folder. It needs no root.

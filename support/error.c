@@ -16,8 +16,9 @@ void error_format(struct error *err, int append_errno, const char *format, ...)
 	va_end(args);
 
 	if (append_errno) {
-		char reason[128];
-		error_append(err, ": %s", strerror_r(append_errno, reason, sizeof(reason)));
+		/* Unlike strerror_r(), this is the same in glibc and musl. */
+		errno = append_errno;
+		error_append(err, ": %m");
 	}
 	errno = saved_errno;
 }

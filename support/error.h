@@ -6,6 +6,18 @@
 #pragma once
 
 #include <errno.h>
+#include <unistd.h>
+
+/* glibc has this and musl does not. It repeats a call that a signal interrupted. */
+#ifndef TEMP_FAILURE_RETRY
+#define TEMP_FAILURE_RETRY(call)                                   \
+	({                                                         \
+		long retried;                                      \
+		while ((retried = (call)) == -1 && errno == EINTR) \
+			;                                          \
+		retried;                                           \
+	})
+#endif
 
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 

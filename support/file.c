@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,6 +78,41 @@ int file_write_all(int fd, const void *bytes, size_t length)
 	return 0;
 }
 
+bool file_await_room(int fd, int timeout_ms)
+{
+	struct pollfd wait = { .fd = fd, .events = POLLOUT };
+	return TEMP_FAILURE_RETRY(poll(&wait, 1, timeout_ms)) != 0;
+}
+
+/* O_NONBLOCK is no way to do this: the flag is shared with whoever else has the stream. */
+int file_write_unless_stalled(int fd, const void *bytes, size_t length, int patience_ms)
+{
+	int rc = 0;
+	for (size_t done = 0; rc == 0 && done < length; done += PIPE_BUF) {
+		size_t size = length - done < PIPE_BUF ? length - done : PIPE_BUF;
+		rc = file_await_room(fd, patience_ms)
+			     ? file_write_all(fd, (const uint8_t *)bytes + done, size)
+			     : -ETIMEDOUT;
+	}
+	return rc;
+}
+
+void file_make_unwritable(int fd)
+{
+	int null_fd = open("/dev/null", O_RDONLY);
+	if (null_fd >= 0 && null_fd != fd) {
+		dup2(null_fd, fd);
+		close(null_fd);
+	}
+}
+
+void file_fill_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			file_make_unwritable(fd);
+}
+
 int file_replace(const char *path, const void *bytes, size_t length, struct error *err)
 {
 	char temporary[PATH_MAX];
@@ -108,4 +144,13 @@ void file_close(int *fd)
 	if (*fd >= 0)
 		close(*fd);
 	*fd = -1;
+}
+
+bool file_leave_stdio(void)
+{
+	int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	bool left = null_fd >= 0 && dup2(null_fd, STDIN_FILENO) >= 0 &&
+		    dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
+	file_close(&null_fd);
+	return left;
 }

@@ -1,4 +1,4 @@
-#include "daemon/capture/latch.h"
+#include "support/latch.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,12 @@
 /* log.h: diagnostics on standard error, one write to a line. Any thread may log. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "support/error.h"
+
+/* How long gatord waits for a reader that has stalled, before it goes on without. */
+#define LOG_PATIENCE_MS 1000
 
 enum log_level {
 	LOG_LEVEL_ERROR,
@@ -20,7 +25,8 @@ enum log_style {
 struct log {
 	enum log_level level; /* the most detailed level that is shown */
 	enum log_style style;
-	int copy_fd; /* also gets every line, if above 0 */
+	int copy_fd;	      /* also gets every line, if above 0 */
+	atomic_uint *dropped; /* counts the lines that a stalled reader misses; may be NULL */
 };
 
 /* Control characters in the result are spelt out, so it may hold other people's text. */

@@ -1,4 +1,4 @@
-#include "host/stream/losses.h"
+#include "support/losses.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,20 +10,24 @@ static void add_saturating(uint64_t *sum, uint64_t more)
 	*sum = more > UINT64_MAX - *sum ? UINT64_MAX : *sum + more;
 }
 
-static void add_text(struct losses *l, enum notice_kind kind, const struct notice *notice)
+static bool add_text(struct losses *l, enum notice_kind kind, const struct notice *notice)
 {
 	for (size_t i = 0; i < l->texts.count; i++) {
 		struct loss_text *known = &l->texts.items[i];
 		if (known->kind == kind && !strncmp(known->text, notice->text, LIMIT_TEXT_BYTES)) {
 			add_saturating(&known->count, notice->count);
-			return;
+			return true;
 		}
 	}
-	if (l->texts.count == LOSSES_LIMIT_TEXTS)
-		return;
+	if (l->of[kind].texts == LOSSES_LIMIT_TEXTS)
+		return true;
 	struct loss_text text = { kind, strndup(notice->text, LIMIT_TEXT_BYTES), notice->count };
-	if (text.text && !array_push(&l->texts, text))
+	if (!text.text || !array_push(&l->texts, text)) {
 		free(text.text);
+		return false;
+	}
+	l->of[kind].texts++;
+	return true;
 }
 
 static void add_to_cpu(struct losses *l, uint32_t cpu, uint64_t count)
@@ -41,9 +45,10 @@ static uint64_t bin_width_ns(const struct notice *notice)
 								: notice->to_ns - notice->from_ns;
 }
 
-void losses_add(struct losses *l, const struct notice *notice)
+bool losses_add(struct losses *l, const struct notice *notice)
 {
-	enum notice_kind kind = (unsigned)notice->kind < LOSSES_KINDS ? notice->kind : 0;
+	enum notice_kind kind =
+		(unsigned)notice->kind < NOTICE_KINDS ? notice->kind : NOTICE_UNKNOWN;
 	struct loss *loss = &l->of[kind];
 	if (!loss->notices++ || notice->from_ns < loss->from_ns)
 		loss->from_ns = notice->from_ns;
@@ -56,22 +61,21 @@ void losses_add(struct losses *l, const struct notice *notice)
 		loss->count = bin_width_ns(notice);
 	if (kind == NOTICE_LOST_EVENTS && notice->cpu != NO_CPU)
 		add_to_cpu(l, notice->cpu, notice->count);
-	if (*notice->text)
-		add_text(l, kind, notice);
+	return !*notice->text || add_text(l, kind, notice);
 }
 
-bool losses_affect_totals(const struct losses *l)
+enum notice_harm losses_harm(const struct losses *l)
 {
-	return l->of[0].notices || l->of[NOTICE_LOST_EVENTS].notices ||
-	       l->of[NOTICE_LOST_STACKS].notices || l->of[NOTICE_BAD_RECORDS].notices ||
-	       l->of[NOTICE_CPU_GAP].notices || l->of[NOTICE_MISSED_PROBES].notices ||
-	       l->of[NOTICE_SOURCE_FAILED].notices;
+	enum notice_harm worst = HARMS_NOTHING;
+	for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
+		if (l->of[kind].notices && notice_meaning(kind)->harm > worst)
+			worst = notice_meaning(kind)->harm;
+	return worst;
 }
 
-bool losses_any(const struct losses *l)
+uint64_t losses_amount(const struct losses *l, enum notice_kind kind)
 {
-	return losses_affect_totals(l) || l->of[NOTICE_LOST_SCHEDULER].notices ||
-	       l->of[NOTICE_THROTTLED].notices || l->of[NOTICE_RAW_DROPPED].notices;
+	return notice_meaning(kind)->counts_notices ? l->of[kind].notices : l->of[kind].count;
 }
 
 void losses_free(struct losses *l)

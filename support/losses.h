@@ -8,14 +8,14 @@
 #include "support/array.h"
 #include "support/sink.h"
 
-#define LOSSES_KINDS (NOTICE_SOURCE_FAILED + 1)
-#define LOSSES_LIMIT_TEXTS 64
+#define LOSSES_LIMIT_TEXTS 64 /* of each kind */
 
 struct loss {
 	uint64_t notices;
 	uint64_t count; /* summed; for NOTICE_COARSENED, the widest bin */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	size_t texts;
 };
 
 struct loss_text {
@@ -25,19 +25,19 @@ struct loss_text {
 };
 
 struct losses {
-	struct loss of[LOSSES_KINDS];  /* by kind; 0 takes kinds newer than this program */
+	struct loss of[NOTICE_KINDS];
 	ARRAY(uint64_t) events_by_cpu; /* NOTICE_LOST_EVENTS; may stop before the last CPU */
 	ARRAY(struct loss_text) texts; /* each distinct text once, up to the limit */
 };
 
-void losses_add(struct losses *l, const struct notice *notice);
+/* False if there was no memory for its text; it is counted all the same. */
+bool losses_add(struct losses *l, const struct notice *notice);
 
-/* Whether any counter's total may be too low. Lost scheduler data and wide bins leave them exact.
- */
-bool losses_affect_totals(const struct losses *l);
+/* The worst that any of them does. */
+enum notice_harm losses_harm(const struct losses *l);
 
-/* Whether anything at all is missing. */
-bool losses_any(const struct losses *l);
+/* The number to show for a kind; 0 if it is not known. */
+uint64_t losses_amount(const struct losses *l, enum notice_kind kind);
 
 /* Releases the memory and leaves it empty. */
 void losses_free(struct losses *l);

@@ -82,6 +82,6 @@ uint64_t map_hash(const void *bytes, size_t length)
 	const uint8_t *byte = bytes;
 	uint64_t hash = 0xcbf29ce484222325ULL;
 	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ byte[i]) * 0x100000001b3ULL;
+		hash = (hash ^ byte[i]) * MAP_HASH_PRIME;
 	return hash;
 }

@@ -18,9 +18,15 @@ struct map {
 	size_t count;
 };
 
+/* Its low bits depend on all the bits of the key. */
+static inline size_t map_scatter(uint64_t key)
+{
+	return (size_t)(((key ^ key >> 32) * 0x9e3779b97f4a7c15ULL) >> 32);
+}
+
 static inline size_t map_home(const struct map *m, uint64_t key)
 {
-	return (size_t)((key * 0x9e3779b97f4a7c15ULL) >> 32) & (m->capacity - 1);
+	return map_scatter(key) & (m->capacity - 1);
 }
 
 /* The value stored under key, or NULL. Valid until the map next gains or loses an entry. */
@@ -42,5 +48,14 @@ void map_remove(struct map *m, uint64_t key);
 void map_clear(struct map *m);
 void map_free(struct map *m);
 
-/* A key for a string of bytes. Different strings may, very rarely, share one. */
+/* Folds one more number into a hash. A hash of 0 and one number is that number. */
+static inline uint64_t map_mix(uint64_t hash, uint64_t number)
+{
+	hash = (hash ^ (hash >> 31)) * 0xbf58476d1ce4e5b9ULL;
+	return (hash ^ (hash >> 29)) * 0x94d049bb133111ebULL + number;
+}
+
+#define MAP_HASH_PRIME 0x100000001b3ULL
+
+/* Different strings may share one. To look a string up, use string_map.h. */
 uint64_t map_hash(const void *bytes, size_t length);

@@ -1,20 +1,29 @@
-#include "daemon/target/processes.h"
+#include "support/processes.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "support/clock.h"
 #include "support/map.h"
 #include "support/text.h"
 
 #define PROC_PATH_BYTES 64
+#define TERM_GRACE_NS (2 * NS_PER_S)
+#define KILL_GRACE_NS NS_PER_S
+#define STOP_GRACE_NS NS_PER_S
+#define EXIT_CHECK_MS 5
+#define LIMIT_SEARCHES 8
 
 struct task_status {
 	char name[80];
 	bool alive;
+	bool running; /* or waiting within a call that a signal cannot interrupt */
 	pid_t parent;
 };
 
@@ -49,12 +58,12 @@ static bool read_status(pid_t id, struct task_status *status)
 		return false;
 	text_format(status->name, sizeof(status->name), "%.*s", (int)(end - begin - 1), begin + 1);
 	status->alive = end[2] != 'Z' && end[2] != 'X';
+	status->running = end[2] == 'R' || end[2] == 'D';
 	status->parent = (pid_t)strtol(end + 3, NULL, 10);
 	return true;
 }
 
-/* Appends the numbers that name a folder's entries. Returns 0 or a negative errno. */
-static int list_ids(const char *path, pid_list *out)
+int processes_list_ids(const char *path, pid_list *out)
 {
 	DIR *dir = opendir(path);
 	if (!dir)
@@ -72,27 +81,16 @@ static int list_ids(const char *path, pid_list *out)
 
 static int list_processes(pid_list *out, struct error *err)
 {
-	int rc = list_ids("/proc", out);
+	int rc = processes_list_ids("/proc", out);
 	return rc < 0 ? error_errno(err, -rc, "cannot list the processes in /proc") : 0;
 }
 
-/*
- * A process that has exited simply has none. A thread that vanishes under our eyes stays listed, as
- * a sign that the process is changing.
- */
-static int add_live_threads(pid_t pid, pid_list *tids)
+/* A process that is gone simply has none. */
+static int add_threads(pid_t pid, pid_list *tids)
 {
 	char path[PROC_PATH_BYTES];
 	text_format(path, sizeof(path), "/proc/%d/task", pid);
-	size_t kept = tids->count;
-	int rc = list_ids(path, tids);
-
-	for (size_t i = kept; i < tids->count; i++) {
-		struct task_status status;
-		if (!read_status(tids->items[i], &status) || status.alive)
-			tids->items[kept++] = tids->items[i];
-	}
-	tids->count = kept;
+	int rc = processes_list_ids(path, tids);
 	return rc == -ENOENT || rc == -ESRCH ? 0 : rc;
 }
 
@@ -109,18 +107,28 @@ bool process_is_alive(pid_t pid)
 
 	/* The first thread may exit before the others. */
 	pid_list tids = { 0 };
-	add_live_threads(pid, &tids);
+	add_threads(pid, &tids);
+	/* One that vanishes under our eyes may have started another. */
+	bool alive = false;
+	struct task_status status;
+	for (size_t i = 0; i < tids.count && !alive; i++)
+		alive = !read_status(tids.items[i], &status) || status.alive;
 	free(tids.items);
-	return tids.count > 0;
+	return alive;
 }
 
-pid_t process_of(pid_t id)
+pid_t thread_group_of(pid_t tid)
 {
 	char text[512];
 	const char *field = "\nTgid:";
 	const char *line =
-		read_start(id, "status", text, sizeof(text)) ? strstr(text, field) : NULL;
-	pid_t pid = line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+		read_start(tid, "status", text, sizeof(text)) ? strstr(text, field) : NULL;
+	return line ? (pid_t)strtol(line + strlen(field), NULL, 10) : 0;
+}
+
+pid_t process_of(pid_t id)
+{
+	pid_t pid = thread_group_of(id);
 	return pid > 0 && process_is_alive(pid) ? pid : 0;
 }
 
@@ -187,7 +195,8 @@ static int read_parents(struct map *parents, struct error *err)
 	return rc;
 }
 
-int processes_add_descendants(pid_list *pids, struct error *err)
+/* Appends every descendant of the list's processes, but the caller and its own. */
+static int add_descendants(pid_list *pids, struct error *err)
 {
 	struct map parents = { 0 };
 	int rc = read_parents(&parents, err);
@@ -211,15 +220,82 @@ int processes_list_threads(const pid_list *roots, pid_list *tids, struct error *
 		if (!pid_list_add(&family, roots->items[i]))
 			rc = error_no_memory(err);
 	if (rc == 0)
-		rc = processes_add_descendants(&family, err);
+		rc = add_descendants(&family, err);
 
 	tids->count = 0;
 	for (size_t i = 0; rc == 0 && i < family.count; i++) {
-		rc = add_live_threads(family.items[i], tids);
+		rc = add_threads(family.items[i], tids);
 		if (rc < 0)
 			error_format(err, -rc, "cannot list the threads of process %d",
 				     family.items[i]);
 	}
 	free(family.items);
 	return rc;
+}
+
+static void signal_each(const pid_list *pids, int signal)
+{
+	for (size_t i = 0; i < pids->count; i++)
+		kill(pids->items[i], signal);
+}
+
+static bool any_runs(const pid_list *pids)
+{
+	pid_list tids = { 0 };
+	for (size_t i = 0; i < pids->count; i++)
+		add_threads(pids->items[i], &tids);
+
+	bool runs = false;
+	struct task_status status;
+	for (size_t i = 0; i < tids.count && !runs; i++)
+		runs = read_status(tids.items[i], &status) && status.running;
+	free(tids.items);
+	return runs;
+}
+
+/*
+ * They stand still during the search, or a child born after it would be missed. One that we may not
+ * stop could go on forking for ever, hence the limit.
+ */
+static void signal_family(pid_list *family, int signal)
+{
+	uint64_t deadline_ns = clock_now_ns() + STOP_GRACE_NS;
+	size_t stopped = 0;
+	for (int i = 0; i < LIMIT_SEARCHES && stopped < family->count; i++) {
+		stopped = family->count;
+		signal_each(family, SIGSTOP);
+		/* A fork that has begun is finished before the stop takes effect. */
+		while (any_runs(family) && clock_now_ns() < deadline_ns)
+			(void)poll(NULL, 0, 1);
+		(void)add_descendants(family, NULL);
+	}
+	signal_each(family, signal);
+	signal_each(family, SIGCONT);
+}
+
+/* Forgets those that are gone as it waits, so that a reused pid gets no signal. */
+static void await_family(pid_list *family, uint64_t grace_ns)
+{
+	uint64_t deadline_ns = clock_now_ns() + grace_ns;
+	while (family->count && clock_now_ns() < deadline_ns) {
+		(void)poll(NULL, 0, EXIT_CHECK_MS);
+		size_t kept = 0;
+		for (size_t i = 0; i < family->count; i++)
+			if (process_is_alive(family->items[i]))
+				family->items[kept++] = family->items[i];
+		family->count = kept;
+	}
+}
+
+/* A command shares our process group, to keep the terminal; so no killpg(). */
+void processes_end_family(pid_t root)
+{
+	pid_list family = { 0 };
+	if (!pid_list_add(&family, root))
+		kill(root, SIGKILL);
+	signal_family(&family, SIGTERM);
+	await_family(&family, TERM_GRACE_NS);
+	signal_family(&family, SIGKILL);
+	await_family(&family, KILL_GRACE_NS);
+	free(family.items);
 }

@@ -3,7 +3,7 @@
  * reports, exports and the metrics server are sinks.
  *
  * Times are nanoseconds since the capture's origin. Pointers are borrowed for the call. One thread
- * at a time calls a sink. The engine emits samples, timings and hits in time order.
+ * at a time calls a sink. The engine emits samples, timings, values and hits in time order.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "support/distribution.h"
+#include "support/notice.h"
 
 #define NO_CPU UINT32_MAX
 
@@ -30,7 +31,8 @@ enum series_kind {
 #define PART_LOG "log"
 #define PART_UNMATCHED_BEGINS "unmatched_begins" /* never ended, or still open at the stop */
 #define PART_UNMATCHED_ENDS "unmatched_ends"
-#define PART_DROPPED "dropped"	 /* open spans given up at a loss or a limit */
+#define PART_DROPPED "dropped"	 /* open spans given up, as a notice tells */
+#define PART_UNTIMED "untimed"	 /* of the unmatched begins, calls that may have returned unseen */
 #define PART_SENT "sent"	 /* IPIs, on the sender's CPU, one for each target */
 #define PART_RECEIVED "received" /* this and the next four: on the target's CPU */
 #define PART_COALESCED "coalesced"
@@ -48,6 +50,7 @@ struct series {
 	const char *counter;
 	const char *group; /* "" when the counter is not grouped */
 	const char *part;
+	const char *group_name; /* the group with its values named; NULL if none has a name */
 };
 
 struct sample {
@@ -64,8 +67,17 @@ struct timing {
 	uint32_t series;
 	uint32_t cpu;	   /* where they ended */
 	uint32_t from_cpu; /* resolution 0: where it began, or the IPI's sender; else NO_CPU */
-	int32_t tid;	   /* resolution 0, or a per-thread counter; else 0 */
+	int32_t tid;	   /* resolution 0, or a per-thread counter: who began them; else 0 */
 	const struct distribution *durations;
+};
+
+/* For a counter with `histogram`: the values behind its samples of one bin, under their series. */
+struct values {
+	uint64_t time_ns;
+	uint32_t series;
+	uint32_t cpu;
+	int32_t tid; /* as in the samples */
+	const struct distribution *distribution;
 };
 
 /* One record of a counter that has the `log` attribute. */
@@ -81,43 +93,6 @@ struct hit {
 	size_t depth;
 };
 
-/* Ways in which a capture is less than complete. These numbers are on the wire. */
-enum notice_kind {
-	NOTICE_LOST_EVENTS = 1,	   /* counter records; also in LOST_EVENTS_COUNTER */
-	NOTICE_LOST_SCHEDULER = 2, /* scheduler records and PC samples */
-	NOTICE_LOST_STACKS = 3,	   /* records of a counter that logs stacks */
-	NOTICE_THROTTLED = 4,	   /* times that perf throttled sampling */
-	NOTICE_BAD_RECORDS = 5,	   /* text lines, pages or records that were not understood */
-	NOTICE_COARSENED = 6,	   /* a reader was slow; count is the bin width, or 0 for one bin */
-	NOTICE_RAW_DROPPED = 7,	   /* the host was slow; count is records that cannot be summed */
-	NOTICE_CPU_GAP = 8,	   /* perf did not watch a CPU that had just come online */
-	NOTICE_MISSED_PROBES = 9,  /* calls or returns that a probe missed; text is the counter */
-	NOTICE_REMARK = 10,	   /* text that the user should read; no data is missing */
-	NOTICE_SOURCE_FAILED = 11, /* a source stopped delivering; text says which and why */
-};
-
-struct notice {
-	enum notice_kind kind;
-	uint32_t cpu; /* or NO_CPU */
-	uint64_t from_ns;
-	uint64_t to_ns;
-	uint64_t count;
-	const char *text; /* never NULL */
-};
-
-/* Makes `into` cover both notices, which are of one kind. */
-static inline void notice_join(struct notice *into, const struct notice *notice)
-{
-	if (notice->from_ns < into->from_ns)
-		into->from_ns = notice->from_ns;
-	if (notice->to_ns > into->to_ns)
-		into->to_ns = notice->to_ns;
-	if (notice->kind != NOTICE_COARSENED)
-		into->count += notice->count;
-	else if (notice->count > into->count)
-		into->count = notice->count;
-}
-
 /* Facts are named texts about a capture. Each comes before the data that needs it. */
 #define FACT_DEFINITIONS "definitions" /* events XML of the selected counters, complete */
 #define FACT_FORMAT "format"	       /* "group\n", then a format file; one per logged event */
@@ -125,6 +100,11 @@ static inline void notice_join(struct notice *into, const struct notice *notice)
 #define FACT_RESOLUTION "resolution_ns"
 #define FACT_TIMER_HZ "timer_hz" /* the machine's cycle or system timer, where known */
 #define FACT_COLLECTOR "collector"
+#define FACT_COMMAND "command" /* the recorded one, as a shell would take it */
+#define FACT_COMMAND_STATUS "command_status"
+#define FACT_SIGNALLED "signalled" /* the daemon was told to stop, and not by its host */
+#define FACT_RUNNING "running"	   /* "CPU TID PRIORITY\n" for each thread that was ready to run */
+#define FACT_VALUE_NAME "value_name" /* what the target calls a value in a logged record */
 
 /* Any member may be NULL. */
 struct sink_ops {
@@ -132,6 +112,7 @@ struct sink_ops {
 	void (*series)(void *context, const struct series *series);
 	void (*sample)(void *context, const struct sample *sample);
 	void (*timing)(void *context, const struct timing *timing);
+	void (*values)(void *context, const struct values *values);
 	void (*hit)(void *context, const struct hit *hit);
 	void (*notice)(void *context, const struct notice *notice);
 	/* Everything before time_ns has been emitted. The first call means: all sources are on. */

@@ -9,7 +9,7 @@
 
 #include "support/array.h"
 
-static const char *skip_space(const char *text)
+const char *text_skip_space(const char *text)
 {
 	while (isspace((unsigned char)*text))
 		text++;
@@ -24,17 +24,17 @@ static bool read_magnitude(const char *text, uint64_t *value)
 	char *end;
 	errno = 0;
 	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	return errno == 0 && *skip_space(end) == '\0';
+	return errno == 0 && *text_skip_space(end) == '\0';
 }
 
 bool text_to_u64(const char *text, uint64_t *value)
 {
-	return read_magnitude(skip_space(text), value);
+	return read_magnitude(text_skip_space(text), value);
 }
 
 bool text_to_i64(const char *text, int64_t *value)
 {
-	text = skip_space(text);
+	text = text_skip_space(text);
 	bool negative = *text == '-';
 	uint64_t magnitude;
 	if (!read_magnitude(text + negative, &magnitude) ||
@@ -44,18 +44,43 @@ bool text_to_i64(const char *text, int64_t *value)
 	return true;
 }
 
+bool text_to_bits(const char *text, int64_t *value)
+{
+	return text_to_i64(text, value) || text_to_u64(text, (uint64_t *)value);
+}
+
+bool text_to_size(const char *text, uint64_t *bytes)
+{
+	static const char units[] = "KMGT";
+	if (!isdigit((unsigned char)*text))
+		return false;
+
+	char *end;
+	double size = strtod(text, &end);
+	const char *rest = text_skip_space(end);
+	const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+	if (unit) {
+		size *= (double)(UINT64_C(1024) << 10 * (unit - units));
+		rest += strcasecmp(rest + 1, "iB") == 0 ? 2 : 1;
+	}
+	if ((*rest && strcasecmp(rest, "B") != 0) || size >= 0x1p63)
+		return false;
+	*bytes = (uint64_t)size;
+	return true;
+}
+
 bool text_to_bool(const char *text, bool *value)
 {
 	static const char *const words[][2] = {
 		{ "no", "yes" }, { "n", "y" }, { "false", "true" }, { "off", "on" }, { "0", "1" },
 	};
 
-	text = skip_space(text);
+	text = text_skip_space(text);
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		for (size_t truth = 0; truth < 2; truth++) {
 			size_t length = strlen(words[i][truth]);
 			if (strncasecmp(text, words[i][truth], length) == 0 &&
-			    *skip_space(text + length) == '\0') {
+			    *text_skip_space(text + length) == '\0') {
 				*value = truth;
 				return true;
 			}
@@ -83,7 +108,7 @@ bool text_equal(const char *a, const char *b)
 
 char *text_trim(char *text)
 {
-	text += skip_space(text) - text;
+	text += text_skip_space(text) - text;
 	size_t length = strlen(text);
 	while (length && isspace((unsigned char)text[length - 1]))
 		text[--length] = '\0';
@@ -97,6 +122,15 @@ bool text_format(char *out, size_t size, const char *format, ...)
 	int length = vsnprintf(out, size, format, args);
 	va_end(args);
 	return length >= 0 && (size_t)length < size;
+}
+
+/* Of a character of two to four bytes. */
+static uint32_t code_point(const uint8_t *bytes, size_t length)
+{
+	uint32_t code = bytes[0] & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++)
+		code = code << 6 | (bytes[i] & 0x3fU);
+	return code;
 }
 
 size_t text_utf8_length(const char *text, size_t available)
@@ -113,21 +147,34 @@ size_t text_utf8_length(const char *text, size_t available)
 	if (length > available)
 		return 0;
 
-	uint32_t code = bytes[0] & (0x7fU >> length);
-	for (size_t i = 1; i < length; i++) {
+	for (size_t i = 1; i < length; i++)
 		if ((bytes[i] & 0xc0) != 0x80)
 			return 0;
-		code = code << 6 | (bytes[i] & 0x3fU);
-	}
+	uint32_t code = code_point(bytes, length);
 	bool surrogate = code >= 0xd800 && code <= 0xdfff;
 	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* Unicode's categories Cc, Cf, Zl and Zp: they move the cursor, reorder a line, or are unseen. */
 static bool is_control(const uint8_t *character, size_t length)
 {
+	static const uint32_t ranges[][2] = {
+		{ 0x80, 0x9f },	      { 0xad, 0xad },	    { 0x600, 0x605 },
+		{ 0x61c, 0x61c },     { 0x6dd, 0x6dd },	    { 0x70f, 0x70f },
+		{ 0x890, 0x891 },     { 0x8e2, 0x8e2 },	    { 0x180e, 0x180e },
+		{ 0x200b, 0x200f },   { 0x2028, 0x202e },   { 0x2060, 0x206f },
+		{ 0xfeff, 0xfeff },   { 0xfff9, 0xfffb },   { 0x110bd, 0x110bd },
+		{ 0x110cd, 0x110cd }, { 0x13430, 0x1343f }, { 0x1bca0, 0x1bca3 },
+		{ 0x1d173, 0x1d17a }, { 0xe0000, 0xe007f },
+	};
+
 	if (length == 1)
 		return character[0] < 0x20 || character[0] == 0x7f;
-	return character[0] == 0xc2 && character[1] < 0xa0; /* U+0080 to U+009F */
+	uint32_t code = code_point(character, length);
+	for (size_t i = 0; i < ARRAY_SIZE(ranges) && code >= ranges[i][0]; i++)
+		if (code <= ranges[i][1])
+			return true;
+	return false;
 }
 
 void text_add_printable(struct buffer *out, const char *text, size_t length)

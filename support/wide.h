@@ -49,6 +49,11 @@ static inline uint64_t wide_to_u64(struct wide w)
 
 double wide_to_double(struct wide w);
 
+struct wide wide_multiply(struct wide w, uint64_t factor);
+
+/* Rounds towards zero, and gives the size of what is left. The divisor is not 0. */
+struct wide wide_divide(struct wide w, uint64_t divisor, uint64_t *remainder);
+
 #define WIDE_TEXT_BYTES 41
 
 /* Plain decimal digits, with a sign if negative. Returns out. */

@@ -1,4 +1,4 @@
-#include "daemon/capture/worker.h"
+#include "support/worker.h"
 
 int worker_start(struct worker *w, const char *name, void *(*run)(void *argument), void *argument,
 		 struct error *err)

@@ -11,6 +11,12 @@ foreach(source IN LISTS loads)
 	target_link_libraries(${name} PRIVATE Threads::Threads)
 endforeach()
 
+add_executable(stale faults/stale.c)
+add_library(faults SHARED faults/faults.c)
+target_compile_options(faults PRIVATE -fno-sanitize=all -fno-builtin)
+target_link_options(faults PRIVATE -fno-sanitize=all)
+target_link_libraries(faults PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
 # The distribution's interpreter is the one that has the distribution's pytest.
 find_program(GAVIAL_PYTHON python3 HINTS /usr/bin)
 
@@ -28,9 +34,12 @@ foreach(source IN LISTS system_tests)
 	gavial_pytest(${name} system 900 ${source})
 endforeach()
 
+# ctest hides what a passing file has skipped. This puts it in the list of tests that did not run.
+add_test(NAME comparisons_with_arms_recordings COMMAND sh -c
+	[[test -d "${GAVIAL_SAMPLES:-$0}/reference-captures" || exit 77]] ${PROJECT_SOURCE_DIR}/../shared)
+set_tests_properties(comparisons_with_arms_recordings PROPERTIES LABELS system SKIP_RETURN_CODE 77)
+
 option(GAVIAL_GUESTS "Register the guest tests, which download kernels" OFF)
 if(GAVIAL_GUESTS)
-	foreach(guest arm64-6.1 arm64-6.12 armhf-6.1 amd64-6.1)
-		gavial_pytest(guest_${guest} guest 2400 guest --guest ${guest})
-	endforeach()
+	gavial_pytest(guests guest 10800 guest -rfE)
 endif()

@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IN_CI, events, reference_captures  # noqa: E402
+from harness import IN_CI, NO_SAMPLES, SAMPLES, events, reference_captures  # noqa: E402
 from harness.guest import GUESTS  # noqa: E402
 
 TIME_LIMIT_S = 180
@@ -21,6 +21,9 @@ def pytest_configure():
 def pytest_addoption(parser):
     parser.addoption("--guest", action="append", choices=list(GUESTS),
                      help="run guest tests only in this guest; repeatable")
+    parser.addoption("--short", action="store_true",
+                     help="run a guest test only in the first guest that has what it needs, "
+                          "unless it is marked every_guest")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -32,6 +35,15 @@ def pytest_runtest_makereport():
         if "optional:" not in reason:
             report.outcome = "failed"
             report.longrepr = f"{reason} (a skip is a failure under CI=true)"
+
+
+def pytest_terminal_summary(terminalreporter):
+    count = sum(NO_SAMPLES in report.longrepr[2]
+                for report in terminalreporter.stats.get("skipped", []))
+    if count:
+        terminalreporter.write_line(
+            f"NOT RUN: {count} of the tests that compare with Arm's recordings and other people's "
+            f"files, which are not in {SAMPLES} (GAVIAL_SAMPLES)", yellow=True)
 
 
 @pytest.hookimpl(hookwrapper=True)

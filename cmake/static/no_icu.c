@@ -2,7 +2,7 @@
  * no_icu.c: an ICU that has no converters, for static builds.
  *
  * Debian's libxml2.a asks ICU about any encoding that it does not know itself, which would add
- * 31 MB of tables and the C++ runtime. The encodings that Gavial accepts need none of that. Here
+ * 31 MB of tables and the C++ runtime. Here
  * ucnv_open() always fails, as the real one does for an unknown name, so libxml2 never has a
  * converter to pass to the rest. ICU's header checks the signatures and adds the version suffix.
  */

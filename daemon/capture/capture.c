@@ -1,55 +1,39 @@
 /*
  * The calling thread takes a capture through its life, in order. What must not wait for that has a
- * thread of its own: the host's commands (host_link), sending (outbox) and draining (recorder).
+ * thread of its own: the host's commands and sending (output), and draining (recorder).
  */
 #include "daemon/capture/capture.h"
 
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/resource.h>
 
-#include "daemon/capture/annotations.h"
-#include "daemon/capture/host_link.h"
-#include "daemon/capture/latch.h"
-#include "daemon/capture/local_folder.h"
+#include "daemon/capture/facts.h"
 #include "daemon/capture/recorder.h"
+#include "daemon/output/output.h"
+#include "daemon/sources/annotations/annotations.h"
+#include "daemon/system/process/signals.h"
 #include "daemon/target/target.h"
 #include "protocol/wire.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/latch.h"
 
 #define CAPTURE_NICE (-19)
-#define LOG_LIMIT_BYTES (64U << 20)
-
-static const struct host_patience patience = {
-	.silent_ns = 30 * NS_PER_S,
-	.stalled_ns = 30 * NS_PER_S,
-	.signalled_ns = 3 * NS_PER_S,
-};
 
 struct capture {
 	const struct capture_request *request;
 	const struct settings *settings;
 	const struct log *log;
 	int stop_fd; /* a latch */
-	struct host_link *link;
-	struct local_folder *folder;
-	struct outbox *outbox;
+	struct output *output;
 	struct target *target;
-	struct recorder_config recorder_config;
 	struct recorder *recorder;
 	struct annotations *annotations;
 	bool recording;
 	uint64_t deadline_ns;
 };
-
-/* The published profile has no responses above NAK, and no External frames. */
-static bool is_current_protocol(const struct capture *c)
-{
-	return c->settings->protocol != WIRE_PROTOCOL_PUBLISHED;
-}
 
 /* Waits for a stop, for fd or for the deadline. Returns whether a stop has been asked for. */
 static bool await_stop(const struct capture *c, int fd, uint64_t deadline_ns)
@@ -81,45 +65,35 @@ void capture_claim_resources(void)
 	(void)signal(SIGXFSZ, SIG_IGN);
 }
 
-static int open_link(struct capture *c, struct error *err)
-{
-	struct host_link_config config = {
-		.host = c->request->host,
-		.patience = patience,
-		.signal_fd = c->request->signal_fd,
-		.stop_fd = c->stop_fd,
-		.log = c->log,
-	};
-	return host_link_open(&c->link, &config, err);
-}
-
-static int open_outbox(struct capture *c, struct error *err)
-{
-	struct outbox_config config = {
-		.destination = c->link ? host_link_destination(c->link)
-				       : local_folder_destination(c->folder),
-		.one_shot_bytes = c->settings->one_shot_bytes,
-		.stop_fd = c->stop_fd,
-	};
-	int rc = outbox_open(&c->outbox, &config, err);
-	return rc == 0 && c->link ? host_link_listen(c->link, c->outbox, err) : rc;
-}
-
-/* The command is forked before there is any thread, and before it could inherit the folder. */
+/* The command and the sandbox are forked before there is any thread, ring or folder. */
 static int open_all(struct capture *c, struct error *err)
 {
 	const struct capture_host *host = c->request->host;
 
 	int rc = latch_open(&c->stop_fd, err);
-	if (rc == 0 && host)
-		rc = open_link(c, err);
+	struct output_config config = {
+		.settings = c->settings,
+		.selection = c->request->selection,
+		.machine = c->request->machine,
+		.host = host,
+		.folder = c->request->folder,
+		.signal_fd = c->request->signal_fd,
+		.stop_fd = c->stop_fd,
+		.log_path = c->request->log_path,
+		.log = c->log,
+	};
 	if (rc == 0)
-		rc = target_open(&c->target, &c->settings->target, host && host->out_fd == 1,
-				 c->log, err);
+		rc = output_open(&c->output, &config, err);
+	if (rc == 0)
+		rc = target_open(&c->target, &c->settings->target, false, c->log, err);
 	capture_claim_resources();
-	if (rc == 0 && !host)
-		rc = local_folder_open(&c->folder, c->request->folder, c->log, err);
-	return rc < 0 ? rc : open_outbox(c, err);
+	/* The published profile has no place for annotations. */
+	if (rc == 0 && c->request->annotations && c->settings->protocol != WIRE_PROTOCOL_PUBLISHED)
+		rc = annotations_open(&c->annotations, err);
+	/* Frames and Stop pass through the holder, which must keep up on a busy machine too. */
+	if (host)
+		(void)setpriority(PRIO_PROCESS, (id_t)host->holder->pid, CAPTURE_NICE);
+	return rc < 0 ? rc : output_start(c->output, err);
 }
 
 /* Returns 1 once the process of -Q runs, or if there is none to wait for; 0 on a stop. */
@@ -130,8 +104,7 @@ static int await_process(struct capture *c, struct error *err)
 		return 1;
 
 	log_info(c->log, "Waiting for a process named %s...", name);
-	if (c->link && is_current_protocol(c))
-		outbox_respond(c->outbox, RESPONSE_ACTIVITY_STARTED);
+	output_announce_wait(c->output);
 
 	for (;;) {
 		uint64_t again_ns;
@@ -148,21 +121,21 @@ static int await_process(struct capture *c, struct error *err)
 
 static int start_recorder(struct capture *c, struct error *err)
 {
-	c->recorder_config = (struct recorder_config){
+	struct recorder_config config = {
 		.settings = c->settings,
 		.selection = c->request->selection,
 		.machine = c->request->machine,
 		.scope = target_scope(c->target),
 		.tracing = c->request->tracing,
-		.outbox = c->outbox,
+		.receiver = output_receiver(c->output),
 		.log = c->log,
 	};
-	int rc = recorder_open(&c->recorder, &c->recorder_config, err);
+	int rc = recorder_open(&c->recorder, &config, err);
 	if (rc < 0)
 		return rc;
 
 	/* A host that has the Summary may rely on everything being counted from then on. */
-	outbox_pause(c->outbox, true);
+	output_pause(c->output, true);
 	rc = recorder_start(c->recorder, err);
 	if (rc < 0)
 		return rc;
@@ -175,34 +148,27 @@ static int start_recorder(struct capture *c, struct error *err)
 
 static void start_annotations(struct capture *c)
 {
-	if (!c->request->annotations || !is_current_protocol(c))
+	if (!c->annotations)
 		return;
 
 	struct annotations_config config = {
 		.sockets = c->request->annotations,
-		.outbox = c->outbox,
+		.raw = output_receiver(c->output)->raw,
 		.engine = recorder_engine(c->recorder),
 		.log = c->log,
 	};
 	struct error why;
-	if (annotations_open(&c->annotations, &config, &why) < 0)
-		log_warn(c->log, "This capture has no annotations: %s", why.text);
-}
-
-/* The first frames reach the disk first: if it is full, an earlier capture must stay. */
-static int publish_folder(struct capture *c, struct error *err)
-{
-	if (!c->folder)
-		return 0;
-	int rc = outbox_sync(c->outbox, err);
-	return rc < 0 ? rc : local_folder_publish(c->folder, err);
+	if (annotations_start(c->annotations, &config, &why) < 0) {
+		error_prefix(&why, "This capture has no annotations");
+		engine_notice_now(config.engine, NOTICE_REMARK, NO_CPU, 0, why.text);
+	}
 }
 
 /* No command is run, and an empty capture does not take the place of a real one. */
 static int give_up_start(struct capture *c, struct error *err)
 {
-	if (!c->folder || !local_folder_has_predecessor(c->folder))
-		return publish_folder(c, err);
+	if (!output_has_predecessor(c->output))
+		return output_publish(c->output, err);
 	log_warn(c->log, "Stopped before the capture had started; %s is unchanged",
 		 c->request->folder->path);
 	return 0;
@@ -216,7 +182,7 @@ static void await_end(struct capture *c)
 		    await_stop(c, wait.fd, wait.deadline_ns))
 			break;
 	}
-	if (outbox_one_shot_is_full(c->outbox))
+	if (output_one_shot_is_full(c->output))
 		log_info(c->log, "The one-shot buffer is full");
 }
 
@@ -235,10 +201,12 @@ static int record(struct capture *c, struct error *err)
 		return give_up_start(c, err);
 
 	start_annotations(c);
-	outbox_pause(c->outbox, false);
+	output_pause(c->output, false);
 	rc = target_release(c->target, recorder_engine(c->recorder), err);
+	if (rc == 0 && c->settings->target.is_relayed)
+		rc = output_relay_command(c->output, target_pipes(c->target), err);
 	if (rc == 0)
-		rc = publish_folder(c, err);
+		rc = output_publish(c->output, err);
 	if (rc < 0)
 		return rc;
 
@@ -255,87 +223,28 @@ static void stop_recording(struct capture *c)
 	if (!c->recording)
 		return;
 	log_info(c->log, "Ending capture...");
+	const struct sink *sink = &output_receiver(c->output)->values;
+	facts_send_status(sink, target_result(c->target));
+	if (c->request->host && signals_pending(c->request->signal_fd))
+		sink_call(sink, fact, FACT_SIGNALLED, "");
 	recorder_stop(c->recorder);
 }
 
-/* Returns whether a log goes with this capture. The caller has not logged `failure` yet. */
-static bool read_log(const struct capture *c, const char *failure, struct buffer *text)
+/* A command that is ended here has no result, but its last words still reach the host. */
+static void finish_relay(struct capture *c)
 {
-	if (!c->request->log_path)
-		return false;
-
-	struct error why;
-	if (file_read(c->request->log_path, LOG_LIMIT_BYTES, text, &why) < 0)
-		log_warn(c->log, "The capture's log is incomplete: %s", why.text);
-	if (failure)
-		buffer_printf(text, "ERROR: %s\n", failure);
-	return true;
-}
-
-static void take_leave(struct capture *c, const char *failure)
-{
-	struct buffer text = { 0 };
-	if (is_current_protocol(c) && read_log(c, failure, &text)) {
-		for (size_t sent = 0; sent < text.length; sent += WIRE_LOG_PIECE_BYTES) {
-			size_t left = text.length - sent;
-			host_link_send(c->link, RESPONSE_LOG, text.data + sent,
-				       left < WIRE_LOG_PIECE_BYTES ? left : WIRE_LOG_PIECE_BYTES);
-		}
-		host_link_send(c->link, RESPONSE_LOG, NULL, 0);
-	}
-	buffer_free(&text);
-
-	if (failure)
-		host_link_send(c->link, RESPONSE_ERROR, failure, strlen(failure));
-	host_link_end(c->link);
-}
-
-/* Takes the capture's result so far, and returns the final one; the first failure counts. */
-static int finish_for_host(struct capture *c, int rc, struct error *err)
-{
-	host_link_hurry(c->link);
-
-	struct error why;
-	int sent = c->outbox ? outbox_finish(c->outbox, &why) : 0;
-	if (rc == 0)
-		rc = host_link_fault(c->link, err);
-	if (rc == 0 && sent < 0 && !host_link_is_lost(c->link)) {
-		rc = sent;
-		*err = why;
-	}
-	take_leave(c, rc < 0 ? err->text : NULL);
-	return rc;
-}
-
-static int finish_folder(struct capture *c, int rc, struct error *err)
-{
-	if (!local_folder_is_published(c->folder))
-		return rc;
-
-	struct error why;
-	int written = outbox_finish(c->outbox, &why);
-	if (written == 0) {
-		struct buffer text = { 0 };
-		bool has_log = read_log(c, rc < 0 ? err->text : NULL, &text);
-		written = local_folder_finish(c->folder, has_log ? &text : NULL, &why);
-		buffer_free(&text);
-	}
-	if (rc < 0 || written == 0)
-		return rc;
-	return error_set(err, -written,
-			 "%s; the capture ended early, and %s holds what came before", why.text,
-			 c->request->folder->path);
+	if (!c->target || !c->settings->target.is_relayed)
+		return;
+	struct command_result result = *target_result(c->target);
+	target_end_command(c->target);
+	output_end_command(c->output, &result);
 }
 
 static void close_all(struct capture *c)
 {
 	recorder_close(c->recorder);
 	target_close(c->target);
-	if (c->link)
-		host_link_linger(c->link);
-	host_link_close(c->link);
-	outbox_close(c->outbox);
-	local_folder_close(c->folder);
+	output_close(c->output);
 	file_close(&c->stop_fd);
 }
 
@@ -352,11 +261,10 @@ int capture_run(const struct capture_request *request, struct error *err)
 	if (rc == 0)
 		rc = record(&c, err);
 	stop_recording(&c);
+	finish_relay(&c);
 
-	if (c.link)
-		rc = finish_for_host(&c, rc, err);
-	else if (c.folder)
-		rc = finish_folder(&c, rc, err);
+	if (c.output)
+		rc = output_finish(c.output, rc, err);
 	close_all(&c);
 	return rc;
 }

@@ -1,32 +1,15 @@
 /* capture.h: one capture from start to end, in the calling process. */
 #pragma once
 
-#include "daemon/capture/annotation_sockets.h"
-#include "daemon/inventory/selection.h"
-#include "daemon/machine/machine.h"
-#include "daemon/settings.h"
-#include "daemon/tracing/tracing.h"
+#include "daemon/config/selection.h"
+#include "daemon/config/settings.h"
+#include "daemon/output/host_link.h"
+#include "daemon/output/local_folder.h"
+#include "daemon/sources/annotations/sockets.h"
+#include "daemon/system/machine/machine.h"
+#include "daemon/system/tracefs/tracing.h"
 #include "support/buffer.h"
 #include "support/log.h"
-
-/* A host that has sent APC Start. The capture ends the stream, but closes neither descriptor. */
-struct capture_host {
-	int in_fd;
-	int out_fd;
-	const struct buffer *unread; /* bytes of later commands that were already read; or NULL */
-	/* Called just before the end marker is sent, or when the host has left. May be NULL. */
-	void (*on_ending)(void *argument);
-	void *argument;
-};
-
-struct capture_folder {
-	const char *path; /* ends in .apc */
-	const char *events_xml;
-	const char *counters_xml;
-	const char *captured_xml;
-	const char *const *images;
-	size_t image_count;
-};
 
 /* All borrowed. Give either a host or a folder. */
 struct capture_request {

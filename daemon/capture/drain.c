@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/capture/latch.h"
-#include "daemon/capture/worker.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/latch.h"
+#include "support/worker.h"
 
 #define CPUS_PER_THREAD 8
 #define THREAD_NAME "gatord-drain"
@@ -20,7 +20,7 @@
 #define LEAST_PAUSE_MS 2
 
 /* The CPUs of one thread. */
-struct share {
+struct drain_share {
 	struct drain *drain;
 	unsigned first_cpu;
 	uint64_t fed_ns;
@@ -36,10 +36,10 @@ struct drain {
 	uint64_t stopped_ns; /* 0 while the sources run */
 	int stop_fd;
 	struct pollfd *watched;
-	struct share shares[]; /* the first one's thread leads the rounds */
+	struct drain_share shares[]; /* the first one's thread leads the rounds */
 };
 
-static void drain_share(struct share *share)
+static void drain_share(struct drain_share *share)
 {
 	const struct drain_config *config = &share->drain->config;
 
@@ -57,7 +57,7 @@ static void drain_share(struct share *share)
 
 static void *help(void *argument)
 {
-	struct share *share = argument;
+	struct drain_share *share = argument;
 	while (TEMP_FAILURE_RETRY(sem_wait(&share->go)) == 0 && !share->drain->dismissed) {
 		drain_share(share);
 		sem_post(&share->drain->done);
@@ -98,16 +98,21 @@ static void cpu_changed(void *argument, unsigned cpu, bool online, uint64_t sinc
 	}
 }
 
+static void watch(struct drain *d, nfds_t *count, int fd)
+{
+	if (fd >= 0)
+		d->watched[(*count)++] = (struct pollfd){ .fd = fd, .events = POLLIN };
+}
+
 static void wait_for_work(struct drain *d)
 {
 	const struct drain_config *config = &d->config;
 	uint64_t began_ns = clock_now_ns();
 	nfds_t count = 0;
 
-	d->watched[count++] = (struct pollfd){ .fd = d->stop_fd, .events = POLLIN };
+	watch(d, &count, d->stop_fd);
 	if (config->hotplug)
-		d->watched[count++] =
-			(struct pollfd){ .fd = hotplug_fd(config->hotplug), .events = POLLIN };
+		watch(d, &count, hotplug_fd(config->hotplug));
 	nfds_t urgent = count;
 
 	for (unsigned cpu = 0; cpu < config->cpu_count; cpu++) {
@@ -116,13 +121,17 @@ static void wait_for_work(struct drain *d)
 			continue;
 		for (size_t i = 0; i < config->source_count; i++) {
 			struct source *s = config->sources[i];
-			int fd = s->ops->wake_fd ? s->ops->wake_fd(s, cpu) : -1;
-			if (fd >= 0)
-				d->watched[count++] = (struct pollfd){ .fd = fd, .events = POLLIN };
+			if (s->ops->wake_fd)
+				watch(d, &count, s->ops->wake_fd(s, cpu));
+			if (s->ops->second_wake_fd)
+				watch(d, &count, s->ops->second_wake_fd(s, cpu));
 		}
 	}
 
-	poll(d->watched, count, (int)(config->interval_ns / NS_PER_MS));
+	uint64_t pause_ns = config->interval_ns;
+	if (config->grid_ns)
+		pause_ns -= (began_ns + pause_ns - SETTLING_NS - config->grid_ns) % pause_ns;
+	poll(d->watched, count, (int)((pause_ns + NS_PER_MS - 1) / NS_PER_MS));
 	if (clock_now_ns() - began_ns < NS_PER_MS)
 		poll(d->watched, urgent, LEAST_PAUSE_MS);
 }
@@ -131,13 +140,16 @@ static void *lead(void *argument)
 {
 	struct drain *d = argument;
 
-	while (!latch_is_set(d->stop_fd)) {
+	for (bool is_last = false; !is_last;) {
 		if (run_round(d))
 			wait_for_work(d);
+		is_last = latch_is_set(d->stop_fd);
 		if (d->config.hotplug)
-			hotplug_check(d->config.hotplug, cpu_changed, d);
+			hotplug_check(d->config.hotplug, is_last, cpu_changed, d);
 	}
 
+	if (d->config.stopping)
+		d->config.stopping(d->config.argument);
 	for (size_t i = 0; i < d->config.source_count; i++) {
 		struct source *s = d->config.sources[i];
 		if (s->ops->stop)
@@ -154,7 +166,7 @@ static int start_threads(struct drain *d, struct error *err)
 {
 	int rc = latch_open(&d->stop_fd, err);
 	for (unsigned i = 0; i < d->share_count; i++) {
-		d->shares[i] = (struct share){ .drain = d, .first_cpu = i * CPUS_PER_THREAD };
+		d->shares[i] = (struct drain_share){ .drain = d, .first_cpu = i * CPUS_PER_THREAD };
 		sem_init(&d->shares[i].go, 0, 0);
 	}
 	for (unsigned i = 1; rc == 0 && i < d->share_count; i++)
@@ -167,7 +179,7 @@ int drain_start(struct drain **out, const struct drain_config *config, struct er
 	unsigned share_count = (config->cpu_count + CPUS_PER_THREAD - 1) / CPUS_PER_THREAD;
 	struct drain *d = calloc(1, sizeof(*d) + share_count * sizeof(d->shares[0]));
 	struct pollfd *watched =
-		calloc(config->source_count * config->cpu_count + 2, sizeof(*watched));
+		calloc(2 * config->source_count * config->cpu_count + 2, sizeof(*watched));
 	if (!d || !watched) {
 		free(d);
 		free(watched);

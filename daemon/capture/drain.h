@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/collectors/source.h"
-#include "daemon/machine/hotplug.h"
+#include "daemon/sources/source.h"
+#include "daemon/system/machine/hotplug.h"
 
 /* All borrowed. */
 struct drain_config {
@@ -15,7 +15,9 @@ struct drain_config {
 	unsigned cpu_count;
 	struct hotplug *hotplug; /* or NULL */
 	uint64_t interval_ns;	 /* between rounds, when no ring asks for one sooner */
+	uint64_t grid_ns; /* unless 0: the horizons are to fall on this plus whole intervals */
 	void (*round_ended)(void *argument, uint64_t horizon_ns);
+	void (*stopping)(void *argument); /* before the first source stops; or NULL */
 	void *argument;
 };
 

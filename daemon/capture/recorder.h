@@ -1,18 +1,17 @@
 /* recorder.h: runs the sources of one capture through the engine, on threads of its own. */
 #pragma once
 
-#include "daemon/collectors/source.h"
-#include "support/sink.h"
+#include "daemon/output/receiver.h"
+#include "daemon/sources/source.h"
 
-/* All borrowed until recorder_close(). Give either an outbox or a sink. */
+/* What these point to is borrowed until recorder_close(). */
 struct recorder_config {
 	const struct settings *settings;
 	const struct selection *selection;
 	const struct machine *machine;
 	const struct scope *scope;
 	struct tracing *tracing;
-	struct outbox *outbox;
-	const struct sink *sink;
+	const struct receiver *receiver;
 	const struct log *log;
 };
 
@@ -21,7 +20,7 @@ struct recorder;
 /* Sets everything up, switched off. May take seconds. */
 int recorder_open(struct recorder **out, const struct recorder_config *config, struct error *err);
 
-/* Fixes the origin, queues the Summary and switches every source on. */
+/* Fixes the origin, describes the capture and switches every source on. */
 int recorder_start(struct recorder *r, struct error *err);
 
 /* For queueing notices from other threads, from recorder_start() to recorder_stop(). */

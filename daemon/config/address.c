@@ -1,4 +1,4 @@
-#include "daemon/server/address.h"
+#include "daemon/config/address.h"
 
 #include <arpa/inet.h>
 #include <net/if.h>

@@ -1,9 +1,11 @@
-#include "daemon/cli/flags.h"
+#include "daemon/config/flags.h"
 
 #include <limits.h>
+#include <pwd.h>
 #include <string.h>
 #include <strings.h>
 
+#include "protocol/handshake.h"
 #include "protocol/wire.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -11,6 +13,8 @@
 #define LIMIT_RESOLUTION_NS (60 * NS_PER_S)
 #define LIMIT_PMU_SLOTS 32
 #define LIMIT_RING_PAGES (1U << 20)
+#define LIMIT_SNAPSHOT_AFTER_NS (3600 * NS_PER_S)
+#define LIMIT_HISTORY_NS (24 * (3600 * NS_PER_S))
 #define LIMIT_WORD_BYTES 32
 
 static void *member(struct options *o, const struct flag *flag)
@@ -182,6 +186,19 @@ APPLY(add_network)
 	return array_push(&o->allow.networks, network) ? 0 : error_no_memory(err);
 }
 
+APPLY(add_uid)
+{
+	/* The highest number stands for no user. */
+	uint64_t uid;
+	if (!text_to_u64(text, &uid) || uid >= UINT32_MAX) {
+		const struct passwd *user = getpwnam(text);
+		if (!user)
+			return refuse(text, "a uid such as 2000, or the name of a user here", err);
+		uid = user->pw_uid;
+	}
+	return array_push(&o->allow_uids, (uid_t)uid) ? 0 : error_no_memory(err);
+}
+
 APPLY(set_metrics)
 {
 #ifdef GAVIAL_METRICS
@@ -201,6 +218,11 @@ APPLY(set_protocol)
 	return choice < 0 ? choice : 0;
 }
 
+APPLY(set_announce)
+{
+	return read_number(text, HANDSHAKE_MAX_NUMBER, &o->announced, err);
+}
+
 APPLY(set_sample_rate)
 {
 	int choice = read_choice("none|low|normal|high", text, err);
@@ -212,7 +234,7 @@ APPLY(set_sample_rate)
 
 APPLY(set_collector)
 {
-	int choice = read_choice("auto|perf|ftrace", text, err);
+	int choice = read_choice("auto|perf|ftrace|bpf", text, err);
 	if (choice < 0)
 		return choice;
 	o->collector = (enum session_collector)(SESSION_COLLECTOR_AUTO + choice);
@@ -237,6 +259,46 @@ APPLY(set_resolution)
 	return 0;
 }
 
+APPLY(set_size)
+{
+	uint64_t *bytes = member(o, flag);
+	return text_to_size(text, bytes) && *bytes ? 0
+						   : refuse(text, "a size such as 64M or 2G", err);
+}
+
+APPLY(set_history)
+{
+	if (!clock_parse_duration(text, NS_PER_S, &o->history_ns) || !o->history_ns ||
+	    o->history_ns > LIMIT_HISTORY_NS)
+		return refuse(text, "a time up to 24h, such as 20s or 5m", err);
+	return 0;
+}
+
+APPLY(set_history_detail)
+{
+	int choice = read_choice("counters|scheduler|stacks", text, err);
+	if (choice < 0)
+		return choice;
+	o->history_detail = (enum history_detail)choice;
+	return 0;
+}
+
+APPLY(set_snapshot_after)
+{
+	if (!clock_parse_duration(text, NS_PER_S, &o->snapshots.after_ns) ||
+	    o->snapshots.after_ns > LIMIT_SNAPSHOT_AFTER_NS)
+		return refuse(text, "0 or a time up to 1h, such as 500ms or 5s", err);
+	return 0;
+}
+
+APPLY(set_snapshot_rate_limit)
+{
+	if (!clock_parse_duration(text, NS_PER_S, &o->snapshots.rate_limit_ns) ||
+	    o->snapshots.rate_limit_ns > INT64_MAX)
+		return refuse(text, "0 or a time such as 30s or 5m", err);
+	return 0;
+}
+
 APPLY(set_mmap_pages)
 {
 	int rc = read_number(text, LIMIT_RING_PAGES, &o->mmap_pages, err);
@@ -248,6 +310,19 @@ APPLY(set_mmap_pages)
 APPLY(set_pmu_slots)
 {
 	return read_number(text, LIMIT_PMU_SLOTS, &o->pmu_slots, err);
+}
+
+APPLY(set_crash_instance)
+{
+	o->crash_instance = text;
+	if (!*text || *text == '.' || strchr(text, '/'))
+		return refuse(text, "the name of a trace instance, as in trace_instance=NAME", err);
+	return 0;
+}
+
+APPLY(add_crash_counters)
+{
+	return configuration_add_list(&o->crash_counters, text, err);
 }
 
 APPLY(no_metric_groups)
@@ -282,7 +357,7 @@ APPLY(set_gpu_timeline)
 /* clang-format off */
 const struct flag flags[] = {
 	{ 'C', "counters", "LIST", add_counters, 0,
-	  "counters for -o or --metrics: name[:event],...", "Counters" },
+	  "for -o, --metrics or --history: name[:event],...", "Counters" },
 	{ 'c', "config-xml", "FILE", set_text, AT(configuration_path),
 	  "where the chosen counters are stored", NULL },
 	{ 'E', "append-events-xml", "PATH", add_events, 0,
@@ -300,6 +375,8 @@ const struct flag flags[] = {
 	  "listen on this address only", NULL },
 	{ 0, "allow", "CIDR", add_network, 0,
 	  "serve this network (loopback and private)", NULL },
+	{ 0, "allow-uid", "UID", add_uid, 0,
+	  "also serve this user on the Unix socket", NULL },
 	{ 'a', "allow-command", NULL, set_true, AT(allow_command),
 	  "let hosts run commands", NULL },
 	{ 0, "allow-definitions", NULL, set_true, AT(allow_definitions),
@@ -308,6 +385,25 @@ const struct flag flags[] = {
 	  "also serve Prometheus metrics", NULL },
 	{ 0, "stdio", NULL, set_true, AT(stdio),
 	  "serve one host on standard input and output", NULL },
+
+	{ 0, "history", "TIME", set_history, 0,
+	  "keep this much of -C, for gavial snapshot", "Flight recorder" },
+	{ 0, "history-detail", "KIND", set_history_detail, 0,
+	  "counters (default), scheduler or stacks", NULL },
+	{ 0, "history-memory", "SIZE", set_size, AT(history_memory_bytes),
+	  "the most that it may take (64M)", NULL },
+	{ 0, "snapshots", "FOLDER", set_text, AT(snapshots.folder),
+	  "save the history there on a trigger or SIGUSR2", NULL },
+	{ 0, "snapshot-after", "TIME", set_snapshot_after, 0,
+	  "with this much of what follows (2s)", NULL },
+	{ 0, "snapshot-rate-limit", "TIME", set_snapshot_rate_limit, 0,
+	  "between two snapshots of one trigger (10s)", NULL },
+	{ 0, "snapshot-cap", "SIZE", set_size, AT(snapshots.cap_bytes),
+	  "delete old snapshots beyond this (256M)", NULL },
+	{ 0, "crash-instance", "NAME", set_crash_instance, 0,
+	  "a trace instance that outlives a crash", NULL },
+	{ 0, "crash-counters", "LIST", add_crash_counters, 0,
+	  "record these into it, for a snapshot after one", NULL },
 
 	{ 'o', "output", "FOLDER", set_text, AT(output_path),
 	  "capture into FOLDER.apc instead of serving", "Capturing" },
@@ -322,7 +418,7 @@ const struct flag flags[] = {
 	{ 'f', "use-efficient-ftrace", "B", set_yes_no, AT(efficient_ftrace),
 	  "read fields, not regexes on text (yes)", NULL },
 	{ 0, "collector", "KIND", set_collector, 0,
-	  "auto (default), perf or ftrace", NULL },
+	  "auto (default), perf, ftrace or bpf", NULL },
 	{ 0, "resolution", "TIME", set_resolution, 0,
 	  "sum hits over this long (1ms; 0: every hit)", NULL },
 	{ 0, "scheduler-trace", "B", set_yes_no, AT(scheduler_trace),
@@ -331,6 +427,8 @@ const struct flag flags[] = {
 	  "leave evaluating counters to the host", NULL },
 	{ 0, "protocol", "950|23", set_protocol, 0,
 	  "23 is the published one: counters only", NULL },
+	{ 0, "announce", "N", set_announce, 0,
+	  "give a host this number for that protocol", NULL },
 
 	{ 'A', "app", NULL, NULL, 0,
 	  "run the rest of the line, and watch it", "One application" },

@@ -1,7 +1,7 @@
 /* flags.h: the table of command-line flags, and how each reads its value. */
 #pragma once
 
-#include "daemon/cli/options.h"
+#include "daemon/config/options.h"
 
 struct flag {
 	char letter;	   /* or 0 */
@@ -15,7 +15,7 @@ struct flag {
 	const char *topic; /* a heading that comes before it in the help */
 };
 
-#define FLAG_COUNT_LIMIT 64
+#define FLAG_COUNT_LIMIT 96
 
 extern const struct flag flags[];
 extern const size_t flag_count;

@@ -1,6 +1,6 @@
-#include "daemon/cli/help.h"
+#include "daemon/config/help.h"
 
-#include "daemon/cli/flags.h"
+#include "daemon/config/flags.h"
 #include "support/text.h"
 
 static const char opening[] =
@@ -37,10 +37,18 @@ void help_write(struct buffer *out)
 	}
 }
 
+#define BANNER(more)                                                                               \
+	"Streamline Data Recorder v9.7.2 (Build gavial-" GAVIAL_VERSION ")\n"                      \
+	"This is Gavial " GAVIAL_VERSION ", a compatible replacement that is independent of Arm. " \
+	"MIT licence." more "\n\n"
+
 void help_write_banner(struct buffer *out)
 {
-	buffer_add_text(out,
-			"Streamline Data Recorder v9.7.2 (Build gavial-" GAVIAL_VERSION ")\n"
-			"This is Gavial " GAVIAL_VERSION
-			", a compatible replacement that is independent of Arm. MIT licence.\n\n");
+	buffer_add_text(out, BANNER(""));
+}
+
+/* It keeps the banner's lines, for the scripts that read them. */
+void help_write_version(struct buffer *out)
+{
+	buffer_add_text(out, BANNER(" Build options:" BUILD_OPTIONS));
 }

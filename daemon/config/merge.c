@@ -1,4 +1,4 @@
-#include "daemon/cli/merge.h"
+#include "daemon/config/merge.h"
 
 #include "protocol/wire.h"
 #include "support/clock.h"
@@ -16,9 +16,22 @@ static bool may_run_commands(const struct options *o)
 	return o->allow_command || o->output_path;
 }
 
+/* The host says whose events it shows, so the command line must not make them somebody else's. */
+static int check_command(const struct options *o, const struct session *s, struct error *err)
+{
+	bool wants_system = !s->only_command && !s->pid_count;
+	if (options_name_a_process(o) || o->inherit == SESSION_NO ||
+	    session_flag_or(o->system_wide, wants_system) != wants_system)
+		return error_set(err, EPERM,
+				 "this gatord's own flags choose other processes than the session "
+				 "does; start it without --system-wide, --inherit, --pid and "
+				 "--wait-process");
+	return 0;
+}
+
 static int check_session(const struct options *o, const struct session *s, struct error *err)
 {
-	if (s->capture_command && !may_run_commands(o))
+	if ((s->capture_command || s->command) && !may_run_commands(o))
 		return error_set(err, EPERM,
 				 "the session names a command, but gatord was started without "
 				 "--allow-command");
@@ -28,7 +41,7 @@ static int check_session(const struct options *o, const struct session *s, struc
 	if (choose(o->gpu_timeline, s->gpu_timeline, false))
 		return error_set(err, ENOTSUP,
 				 "the GPU timeline is not supported; switch it off in the session");
-	return 0;
+	return s->command ? check_command(o, s, err) : 0;
 }
 
 static void merge_target(struct merged *out, const struct options *o, const struct session *s)
@@ -48,12 +61,18 @@ static void merge_target(struct merged *out, const struct options *o, const stru
 		t->working_dir = t->working_dir ? t->working_dir : s->capture_working_dir;
 		t->user = s->capture_user;
 	}
+	if (s->command) {
+		t->argv = s->command;
+		t->is_relayed = true;
+		t->system_wide = !s->only_command;
+	}
 	if (s->capture_command && !t->argv) {
 		out->shell_argv[0] = "sh";
 		out->shell_argv[1] = "-c";
 		out->shell_argv[2] = (char *)s->capture_command;
 		t->argv = out->shell_argv;
 	}
+	t->is_apart = t->argv != o->command && !o->output_path;
 	if (s->pid_count && !t->pid_count) {
 		t->system_wide = o->system_wide == SESSION_YES;
 		t->pids = s->pids;
@@ -64,9 +83,14 @@ static void merge_target(struct merged *out, const struct options *o, const stru
 			  choose(o->stop_on_exit, s->stop_gator, options_name_a_process(o));
 }
 
+static enum session_collector named_collector(const struct options *o, const struct session *s)
+{
+	return o->collector ? o->collector : s->collector;
+}
+
 static enum collector_choice choose_collector(const struct options *o, const struct session *s)
 {
-	switch (o->collector ? o->collector : s->collector) {
+	switch (named_collector(o, s)) {
 	case SESSION_COLLECTOR_PERF:
 		return COLLECTOR_PERF;
 	case SESSION_COLLECTOR_FTRACE:
@@ -92,17 +116,26 @@ int merge_settings(struct merged *out, const struct options *o, const struct ses
 	if (rc < 0)
 		return rc;
 
+	if (s->command && !extended_host)
+		return error_set(err, ENOTSUP,
+				 "<argument> is for a host that has the extension; use "
+				 "capture_command");
+
 	bool local = o->output_path != NULL;
 	bool full = o->protocol == WIRE_PROTOCOL;
 	enum session_rate rate = o->sample_rate ? o->sample_rate : s->sample_rate;
 	*out = (struct merged){ 0 };
 	out->settings = (struct settings){
 		.protocol = o->protocol,
+		.announced = o->announced,
 		.extended = full && (extended_host || local),
+		.compact_perf = full && extended_host && !local && s->compact_perf == SESSION_YES,
 		.forward_raw = o->forward_raw,
 		.collector = choose_collector(o, s),
+		.sums_at_risk = named_collector(o, s) == SESSION_COLLECTOR_BPF,
 		.efficient_ftrace = choose(o->efficient_ftrace, s->use_efficient_ftrace, true),
 		.resolution_ns = choose_resolution_ns(o, s),
+		.bin_levels = o->resolution.given || s->bin_levels,
 		.scheduler_trace = full && choose(o->scheduler_trace, s->scheduler_trace, true),
 		.sample_rate_hz = session_rate_hz(rate ? rate : SESSION_RATE_NORMAL),
 		/* A session that is silent about stacks means no, though the flag's default is yes.

@@ -1,8 +1,8 @@
 /* merge.h: the command line over a session, over the defaults. */
 #pragma once
 
-#include "daemon/cli/options.h"
-#include "daemon/settings.h"
+#include "daemon/config/options.h"
+#include "daemon/config/settings.h"
 
 /* The settings of a capture, and the storage that they point into. Do not copy it. */
 struct merged {

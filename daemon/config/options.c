@@ -1,4 +1,4 @@
-#include "daemon/cli/options.h"
+#include "daemon/config/options.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -7,16 +7,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/cli/flags.h"
+#include "daemon/config/flags.h"
 #include "protocol/wire.h"
+#include "support/clock.h"
 #include "support/text.h"
 
 /* getopt_long() returns this plus a flag's index for its long form. */
 #define LONG_FORM 256
 
+#define USUAL_HISTORY_BYTES (64U << 20)
+#define LEAST_HISTORY_BYTES (1U << 20)
+
+static const struct snapshot_options usual_snapshots = {
+	.after_ns = 2 * NS_PER_S,
+	.rate_limit_ns = 10 * NS_PER_S,
+	.cap_bytes = 256 << 20,
+};
+
 struct getopt_tables {
 	char letters[2 * FLAG_COUNT_LIMIT + 3];
-	struct option names[FLAG_COUNT_LIMIT + 1];
+	struct option names[FLAG_COUNT_LIMIT + 2];
 };
 
 static void fill_tables(struct getopt_tables *t)
@@ -35,6 +45,9 @@ static void fill_tables(struct getopt_tables *t)
 		if (f->name)
 			*name++ = (struct option){ f->name, f->value != NULL, NULL,
 						   LONG_FORM + (int)i };
+		/* It has always meant that, and would now be ambiguous. */
+		if (f->letter == 'h')
+			*name++ = (struct option){ "h", no_argument, NULL, LONG_FORM + (int)i };
 	}
 }
 
@@ -129,12 +142,23 @@ static enum run_mode choose_mode(const struct options *o)
 	return o->stdio ? MODE_STDIO : MODE_SERVER;
 }
 
+static bool suits_history(uint64_t resolution_ns)
+{
+	const uint64_t reading_ns = 100 * NS_PER_MS;
+	return !resolution_ns || reading_ns % resolution_ns == 0 ||
+	       (resolution_ns % reading_ns == 0 && NS_PER_S % resolution_ns == 0);
+}
+
 static int check_combination(const struct options *o, struct error *err)
 {
 	bool local = o->mode == MODE_LOCAL;
 	bool serving = o->mode == MODE_SERVER || o->mode == MODE_STDIO;
 	bool network = o->has_bind || o->allow.networks.count || o->metrics.port;
 	bool listens = network || o->port != WIRE_DEFAULT_PORT;
+	const struct snapshot_options *s = &o->snapshots;
+	bool shapes_snapshots = s->after_ns != usual_snapshots.after_ns ||
+				s->rate_limit_ns != usual_snapshots.rate_limit_ns ||
+				s->cap_bytes != usual_snapshots.cap_bytes;
 	bool aimless = !options_system_wide(o) && !options_name_a_process(o);
 
 	const struct {
@@ -153,6 +177,8 @@ static int check_combination(const struct options *o, struct error *err)
 		  "--output" },
 		{ (local || o->mode == MODE_STDIO) && listens,
 		  "--port, --bind, --allow and --metrics do not go with --output or --stdio" },
+		{ (local || o->mode == MODE_STDIO) && o->allow_uids.count,
+		  "--allow-uid is for the Unix socket, so not for --output or --stdio" },
 		{ local && aimless && !o->session_path,
 		  "a capture that is not system-wide needs --app, --pid, --wait-process or "
 		  "--session-xml" },
@@ -161,9 +187,31 @@ static int check_combination(const struct options *o, struct error *err)
 		  "--allow-command" },
 		{ serving && o->session_path,
 		  "--session-xml needs --output: a host sends its own" },
-		{ serving && o->counters.counters.count && !o->metrics.port,
-		  "--counters needs --output or --metrics: a host chooses its own" },
+		{ serving && o->counters.counters.count && !o->metrics.port && !o->history_ns,
+		  "--counters needs --output, --metrics or --history: a host chooses its own" },
+		{ (local || o->mode == MODE_STDIO) && o->history_ns,
+		  "--history is for a daemon that listens, so not for --output or --stdio" },
+		{ !o->history_ns &&
+			  (o->history_detail || o->history_memory_bytes != USUAL_HISTORY_BYTES),
+		  "--history-detail and --history-memory need --history" },
+		{ o->history_memory_bytes < LEAST_HISTORY_BYTES,
+		  "--history-memory must be at least 1M" },
+		{ o->history_ns && !suits_history(o->resolution.ns),
+		  "--history needs a --resolution that divides 100ms, or 200ms, 500ms or 1s, so "
+		  "that no bin lies across a reading or a trigger's second" },
 		{ serving && o->has_bind && !o->port, "--bind needs a TCP port, not --port uds" },
+		{ !o->crash_instance != !o->crash_counters.counters.count,
+		  "--crash-instance and --crash-counters need each other" },
+		{ o->crash_instance && (!s->folder || o->mode == MODE_STDIO),
+		  "--crash-instance needs --snapshots, and does not go with --stdio" },
+		{ shapes_snapshots && !s->folder,
+		  "--snapshot-after, --snapshot-rate-limit and --snapshot-cap need --snapshots" },
+		{ serving && s->folder && !o->history_ns && !o->crash_instance,
+		  "--snapshots needs --history or --crash-instance" },
+		{ o->announced == WIRE_PROTOCOL_PUBLISHED && o->protocol != WIRE_PROTOCOL_PUBLISHED,
+		  "--announce 23 needs --protocol 23, since a host would expect that one's "
+		  "frames" },
+		{ local && s->folder, "--snapshots does not go with --output" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
@@ -209,7 +257,10 @@ static int check_command(const struct options *o, struct error *err)
 
 int options_parse(struct options *o, int argc, char *const *argv, struct error *err)
 {
-	*o = (struct options){ .port = WIRE_DEFAULT_PORT, .protocol = WIRE_PROTOCOL };
+	*o = (struct options){ .port = WIRE_DEFAULT_PORT,
+			       .protocol = WIRE_PROTOCOL,
+			       .history_memory_bytes = USUAL_HISTORY_BYTES,
+			       .snapshots = usual_snapshots };
 	int rc = read_flags(o, argc, argv, err);
 	o->mode = choose_mode(o);
 	if (rc < 0 || o->mode == MODE_HELP || o->mode == MODE_VERSION)
@@ -225,8 +276,10 @@ void options_free(struct options *o)
 {
 	free(o->append_paths.items);
 	free(o->allow.networks.items);
+	free(o->allow_uids.items);
 	free(o->pids.items);
 	configuration_free(&o->counters);
+	configuration_free(&o->crash_counters);
 }
 
 bool options_name_a_process(const struct options *o)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "daemon/server/address.h"
+#include "daemon/config/address.h"
 #include "protocol/documents/configuration.h"
 #include "protocol/documents/session.h"
 #include "support/array.h"
@@ -38,6 +38,20 @@ struct given_time {
 	uint64_t ns;
 };
 
+/* Each includes those before it. */
+enum history_detail {
+	HISTORY_COUNTERS,
+	HISTORY_SCHEDULER,
+	HISTORY_STACKS,
+};
+
+struct snapshot_options {
+	const char *folder;
+	uint64_t after_ns;
+	uint64_t rate_limit_ns;
+	uint64_t cap_bytes;
+};
+
 /* Strings point into argv, and are NULL when not given. */
 struct options {
 	enum run_mode mode;
@@ -64,11 +78,19 @@ struct options {
 	bool has_bind;
 	struct address bind;
 	struct allow_list allow;
+	ARRAY(uid_t) allow_uids;
 	bool allow_command;
 	bool allow_definitions;
 	struct address metrics; /* its port is 0 when not given */
 	unsigned protocol;
+	unsigned announced; /* 0 for the protocol's own number */
 	bool forward_raw;
+	uint64_t history_ns; /* 0 when not given */
+	enum history_detail history_detail;
+	uint64_t history_memory_bytes;
+	struct snapshot_options snapshots;
+	const char *crash_instance;
+	struct configuration crash_counters;
 
 	const char *output_path;
 	const char *session_path;

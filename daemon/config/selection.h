@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
-#include "events/counter.h"
+#include "events/catalogue/counter.h"
+#include "support/sink.h"
 
 /* The key under which a plain client gets one group of a grouped counter. */
 struct group_key {
@@ -23,6 +25,19 @@ struct selected {
 	uint64_t event; /* a PMU event number */
 	uint64_t count; /* the period of event-based sampling; 0 for none */
 };
+
+/* A group that was not known at start-up goes by OTHER_GROUP. NULL if neither is there. */
+static inline const struct group_key *selected_group(const struct selected *s, const char *group)
+{
+	const struct group_key *other = NULL;
+	for (size_t i = 0; i < s->group_count; i++) {
+		if (strcmp(s->groups[i].group, group) == 0)
+			return &s->groups[i];
+		if (strcmp(s->groups[i].group, OTHER_GROUP) == 0)
+			other = &s->groups[i];
+	}
+	return other;
+}
 
 struct selection {
 	const struct selected *items; /* without LOST_EVENTS_COUNTER */

@@ -21,6 +21,9 @@ enum inherit_mode {
 struct target_settings {
 	bool system_wide;
 	char *const *argv; /* a command to run, or NULL */
+	bool is_relayed;   /* it is the host's, which gets its output; its end ends the capture */
+	bool is_apart; /* a host's command: its signals to its own group must not reach the daemon
+			*/
 	const char *working_dir;
 	const char *user;
 	const pid_t *pids;
@@ -33,12 +36,17 @@ struct target_settings {
 
 /* Strings and arrays are borrowed. */
 struct settings {
-	unsigned protocol; /* WIRE_PROTOCOL or WIRE_PROTOCOL_PUBLISHED */
-	bool extended;	   /* extension frames are wanted: gavial is the host, or it is a folder */
+	unsigned protocol;  /* WIRE_PROTOCOL or WIRE_PROTOCOL_PUBLISHED */
+	unsigned announced; /* what to call it; 0 for its own number */
+	bool extended;	    /* extension frames are wanted: gavial is the host, or it is a folder */
+	bool compact_perf;  /* the host takes Compact perf frames */
 	bool forward_raw;
 	enum collector_choice collector;
+	bool sums_at_risk; /* --collector bpf, which is otherwise COLLECTOR_AUTO */
+	bool sums_only;	   /* with that: fail where BPF would give way to a ring */
 	bool efficient_ftrace;
 	uint64_t resolution_ns;
+	bool bin_levels; /* the user chose the resolution, so it holds for levels too */
 	bool scheduler_trace;
 	unsigned sample_rate_hz;
 	bool call_stacks;
@@ -51,3 +59,8 @@ struct settings {
 	uint64_t one_shot_bytes; /* the capture ends after this much data; 0 is continuous */
 	struct target_settings target;
 };
+
+static inline unsigned protocol_number(unsigned protocol, unsigned announced)
+{
+	return announced ? announced : protocol;
+}

@@ -13,14 +13,14 @@ static const char *const words[] = {
 	[VERDICT_FAULTY] = "faulty",
 };
 
-struct report {
+struct check_report {
 	struct inventory *inv;
 	struct buffer *out;
 	size_t counts[ARRAY_SIZE(words)];
 };
 
 /* name or detail may be "". */
-static void add_line(struct report *r, const char *word, const char *name, const char *detail)
+static void add_line(struct check_report *r, const char *word, const char *name, const char *detail)
 {
 	size_t length = strlen(name);
 	buffer_printf(r->out, "%-8s ", word);
@@ -32,18 +32,18 @@ static void add_line(struct report *r, const char *word, const char *name, const
 	buffer_add_byte(r->out, '\n');
 }
 
-static void add_verdict(struct report *r, enum verdict verdict, const char *name,
+static void add_verdict(struct check_report *r, enum verdict verdict, const char *name,
 			const char *detail)
 {
 	r->counts[verdict]++;
 	add_line(r, words[verdict], name, detail);
 }
 
-static void check_entry(struct report *r, const struct catalogue_entry *entry)
+static void check_entry(struct check_report *r, const struct catalogue_entry *entry)
 {
 	struct inventory *inv = r->inv;
 	const struct counter *counter = &entry->counter;
-	const struct status *status = status_of(inv, counter);
+	const struct entry_status *status = status_of(inv, counter);
 	const char *place =
 		counter->builtin ? ""
 				 : arena_printf(&inv->arena, "%s:%u", counter->file, counter->line);
@@ -55,7 +55,7 @@ static void check_entry(struct report *r, const struct catalogue_entry *entry)
 		add_line(r, "warning", counter->id, warnings_locate(inv, counter, entry->warning));
 }
 
-static void check_entries(struct report *r, bool builtin)
+static void check_entries(struct check_report *r, bool builtin)
 {
 	const struct catalogue *c = r->inv->catalogue;
 	for (const struct catalogue_entry *entry = catalogue_next_entry(c, NULL); entry;
@@ -64,21 +64,22 @@ static void check_entries(struct report *r, bool builtin)
 			check_entry(r, entry);
 }
 
-static void check_sets(struct report *r)
+static void check_sets(struct check_report *r)
 {
 	for (const struct catalogue_set *set = catalogue_sets(r->inv->catalogue); set;
 	     set = set->next) {
 		const struct set_status *status = status_of_set(r->inv, set);
 		if (status->usable_slots)
 			add_verdict(r, VERDICT_USABLE, set->name,
-				    arena_printf(&r->inv->arena, "%u slots", status->usable_slots));
+				    arena_printf(&r->inv->arena, "%u slot%s", status->usable_slots,
+						 text_plural(status->usable_slots)));
 		else
 			add_verdict(r, status->first_unusable.verdict, set->name,
 				    status->first_unusable.reason);
 	}
 }
 
-static void check_files(struct report *r)
+static void check_files(struct check_report *r)
 {
 	const struct catalogue_remark *remarks;
 	size_t count = catalogue_remarks(r->inv->catalogue, &remarks);
@@ -92,7 +93,7 @@ static void check_files(struct report *r)
 
 int inventory_check(struct inventory *inv, struct buffer *out, size_t *faults, struct error *err)
 {
-	struct report r = { .inv = inv, .out = out };
+	struct check_report r = { .inv = inv, .out = out };
 	inv->depth = CHECK_IN_KERNEL;
 	/* The user's own entries come last, where they stay on the screen. */
 	check_entries(&r, true);

@@ -4,20 +4,20 @@
 #include "daemon/inventory/names.h"
 #include "daemon/inventory/warnings.h"
 
-struct listing {
+struct counter_listing {
 	struct inventory *inv;
 	ARRAY(const char *) names;
 };
 
-static void add_name(struct listing *l, const char *name)
+static void add_name(struct counter_listing *l, const char *name)
 {
 	l->inv->arena.failed |= !array_push(&l->names, name);
 }
 
-static void add_counter(struct listing *l, const struct counter *counter,
+static void add_counter(struct counter_listing *l, const struct counter *counter,
 			enum inventory_client client)
 {
-	const struct status *status = status_of(l->inv, counter);
+	const struct entry_status *status = status_of(l->inv, counter);
 	if (status->verdict != VERDICT_USABLE || !names_is_listed(l->inv, counter))
 		return;
 	if (client == CLIENT_EXTENDED || !status->group_count)
@@ -26,7 +26,7 @@ static void add_counter(struct listing *l, const struct counter *counter,
 		add_name(l, status->groups[i].id);
 }
 
-static void add_slots(struct listing *l, const struct catalogue_set *set)
+static void add_slots(struct counter_listing *l, const struct catalogue_set *set)
 {
 	unsigned count = status_of_set(l->inv, set)->usable_slots;
 	for (unsigned slot = 0; slot < count; slot++)
@@ -52,7 +52,7 @@ static void add_topology(struct inventory *inv, struct counters_document *d)
 int inventory_counters_xml(struct inventory *inv, enum inventory_client client, struct buffer *out,
 			   struct error *err)
 {
-	struct listing l = { .inv = inv };
+	struct counter_listing l = { .inv = inv };
 	for (const struct counter *counter = catalogue_next(inv->catalogue, NULL); counter;
 	     counter = catalogue_next(inv->catalogue, counter))
 		add_counter(&l, counter, client);
@@ -63,6 +63,8 @@ int inventory_counters_xml(struct inventory *inv, enum inventory_client client, 
 	warnings_collect(inv, true, &warnings);
 	struct counters_document d = {
 		.protocol = inv->config.env.protocol,
+		.probes_instructions = client == CLIENT_EXTENDED,
+		.relays_commands = client == CLIENT_EXTENDED,
 		.names = l.names.items,
 		.name_count = l.names.count,
 		.warnings = warnings.items,

@@ -1,6 +1,7 @@
 #include "daemon/inventory/events_xml.h"
 
 #include "daemon/inventory/names.h"
+#include "events/formulas/formula.h"
 #include "support/sink.h"
 #include "support/text.h"
 
@@ -32,9 +33,14 @@ static void put_event(struct xml_writer *w, const struct counter *counter, const
 		xml_put(w, "name", name);
 
 	const struct xml_element *e = catalogue_entry_of(counter)->element;
+	/* Without its formula, a derived_ counter is a level in fixed point. */
+	bool is_fixed_point = counter->formula && !as->with_evaluation;
+	if (is_fixed_point)
+		xml_put(w, "multiplier", FORMULA_PLAIN_MULTIPLIER);
 	for (size_t i = 0; i < e->attribute_count; i++) {
 		const struct xml_attribute *a = &e->attributes[i];
 		if (!is_written_apart(a->name) &&
+		    !(is_fixed_point && text_equal(a->name, "multiplier")) &&
 		    (as->with_evaluation || !catalogue_is_evaluation(a->name)))
 			xml_put(w, a->name, a->value);
 	}
@@ -60,8 +66,8 @@ static void put_plain(void *argument, const struct catalogue_entry *entry, struc
 
 	struct wording as = { .id = names_served(inv, counter),
 			      .with_evaluation = host_may_evaluate(inv, counter) };
-	bool grouped = counter->source == COUNTER_TRACE && counter_is_grouped(counter);
-	const struct status *status = grouped ? status_of(inv, counter) : NULL;
+	const struct entry_status *status =
+		counter_is_grouped(counter) ? status_of(inv, counter) : NULL;
 	if (!status || !status->group_count)
 		put_event(w, counter, &as);
 	for (size_t i = 0; status && i < status->group_count; i++) {

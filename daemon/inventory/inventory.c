@@ -16,11 +16,29 @@ static int add_path(struct inventory *inv, enum catalogue_origin origin, const c
 	return 0;
 }
 
+/* Many kernels with the common clock framework also have the older event, but never fire it. */
+static int add_older_clock_event(struct inventory *inv, struct error *err)
+{
+	static const char entry[] =
+		"<event counter='ftrace_power_clock_set_rate' title='Power' name='clock_set_rate' "
+		"class='absolute' tracepoint='power/clock_set_rate' arg='state' "
+		"regex='^clock_set_rate:.* state=([0-9]+) ' "
+		"description='The rate most recently set, for any clock'/>";
+	const struct counter *newer = catalogue_find(inv->catalogue, "ftrace_power_clock_set_rate");
+	if (tracing_check(inv->config.env.tracing, newer, CHECK_QUICKLY, NULL, NULL, err) !=
+	    -ENOENT)
+		return 0;
+	return catalogue_add_text(inv->catalogue, ORIGIN_BUILTIN, "built-in", entry, strlen(entry),
+				  err);
+}
+
 static int add_base(struct inventory *inv, struct error *err)
 {
 	const struct inventory_config *config = &inv->config;
-	if (!config->events_path)
-		return catalogue_add_builtin(inv->catalogue, err);
+	if (!config->events_path) {
+		int rc = catalogue_add_builtin(inv->catalogue, err);
+		return rc < 0 ? rc : add_older_clock_event(inv, err);
+	}
 
 	int rc = add_path(inv, ORIGIN_REPLACEMENT, config->events_path, config->tolerant, err);
 	return rc < 0 ? rc : catalogue_add_required(inv->catalogue, err);
@@ -28,18 +46,20 @@ static int add_base(struct inventory *inv, struct error *err)
 
 static int open_providers(struct inventory *inv, struct error *err)
 {
-	const struct provider *const *providers = inv->config.providers;
+	const struct source_type *const *sources = inv->config.sources;
 	size_t count = 0;
-	while (providers[count])
+	while (sources[count])
 		count++;
-	inv->provider_states = arena_alloc(&inv->arena, count, sizeof(*inv->provider_states));
-	if (!inv->provider_states)
+	inv->providers = arena_alloc(&inv->arena, count, sizeof(*inv->providers));
+	if (!inv->providers)
 		return error_no_memory(err);
 
 	for (size_t i = 0; i < count; i++) {
-		int rc = providers[i]->open ? providers[i]->open(&inv->provider_states[i],
-								 &inv->config.env, err)
-					    : 0;
+		struct open_provider *p = &inv->providers[inv->provider_count];
+		p->ops = sources[i]->provider;
+		if (!p->ops)
+			continue;
+		int rc = p->ops->open ? p->ops->open(&p->state, &inv->config.env, err) : 0;
 		if (rc < 0)
 			return rc;
 		inv->provider_count++;
@@ -53,9 +73,9 @@ static int add_generated(struct inventory *inv, struct error *err)
 	struct xml_writer w = { .out = &text };
 	xml_open(&w, "events");
 	for (size_t i = 0; i < inv->provider_count; i++)
-		if (inv->config.providers[i]->describe)
-			inv->config.providers[i]->describe(inv->provider_states[i],
-							   &inv->config.env, &w);
+		if (inv->providers[i].ops->describe)
+			inv->providers[i].ops->describe(inv->providers[i].state, &inv->config.env,
+							&w);
 	xml_close(&w, "events");
 
 	int rc = text.failed ? error_no_memory(err)
@@ -87,6 +107,26 @@ static int expand_clusters(struct inventory *inv, struct error *err)
 	return catalogue_expand_clusters(inv->catalogue, ids, machine->cluster_count, err);
 }
 
+static int imply_units(struct inventory *inv, struct error *err)
+{
+	int rc = 0;
+	for (const struct counter *c = NULL; rc == 0 && (c = catalogue_next(inv->catalogue, c));) {
+		struct provided_units found = { "", "" };
+		for (size_t i = 0; i < inv->provider_count; i++)
+			if (inv->providers[i].ops->units && !c->fault)
+				inv->providers[i].ops->units(&inv->config.env, c, &found);
+		rc = catalogue_imply_units(inv->catalogue, c, found.multiplier, found.units, err);
+	}
+	return rc;
+}
+
+/* Fits the entries that have been added to this machine. */
+static int fit_entries(struct inventory *inv, struct error *err)
+{
+	int rc = expand_clusters(inv, err);
+	return rc < 0 ? rc : imply_units(inv, err);
+}
+
 int inventory_open(struct inventory **out, const struct inventory_config *config, struct error *err)
 {
 	struct inventory *inv = malloc(sizeof(*inv));
@@ -104,7 +144,7 @@ int inventory_open(struct inventory **out, const struct inventory_config *config
 	if (rc == 0)
 		rc = add_appended(inv, err);
 	if (rc == 0)
-		rc = expand_clusters(inv, err);
+		rc = fit_entries(inv, err);
 	if (rc < 0) {
 		inventory_close(inv);
 		return rc;
@@ -118,8 +158,8 @@ void inventory_close(struct inventory *inv)
 	if (!inv)
 		return;
 	for (size_t i = 0; i < inv->provider_count; i++)
-		if (inv->config.providers[i]->close)
-			inv->config.providers[i]->close(inv->provider_states[i]);
+		if (inv->providers[i].ops->close)
+			inv->providers[i].ops->close(inv->providers[i].state);
 	catalogue_close(inv->catalogue);
 	free(inv->statuses.items);
 	free(inv->set_statuses.items);
@@ -127,10 +167,10 @@ void inventory_close(struct inventory *inv)
 	free(inv);
 }
 
-int inventory_define(struct inventory *inv, const void *bytes, size_t length, struct error *err)
+int inventory_define(struct inventory *inv, const struct xml_element *roots, struct error *err)
 {
-	int rc = catalogue_add_text(inv->catalogue, ORIGIN_HOST, HOST_DOCUMENT, bytes, length, err);
-	return rc < 0 ? rc : expand_clusters(inv, err);
+	int rc = catalogue_add_tree(inv->catalogue, ORIGIN_HOST, roots, err);
+	return rc < 0 ? rc : fit_entries(inv, err);
 }
 
 int inventory_result(struct inventory *inv, const struct buffer *out, struct error *err)

@@ -8,19 +8,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "daemon/inventory/provider.h"
-#include "daemon/inventory/selection.h"
-#include "daemon/settings.h"
+#include "daemon/config/selection.h"
+#include "daemon/config/settings.h"
+#include "daemon/sources/source.h"
 #include "protocol/documents/configuration.h"
 #include "protocol/documents/request.h"
 
 /* Copied, but what it points to is borrowed until inventory_close(). */
 struct inventory_config {
 	struct provider_env env;
-	const struct provider *const *providers; /* system_providers, but in tests */
-	const char *events_path;		 /* -e, or NULL */
-	const char *drop_in_dir;		 /* read before -E; may be NULL, or not exist */
-	const char *const *append_paths;	 /* -E: files and folders */
+	const struct source_type *const *sources; /* source_types, but in tests */
+	const char *events_path;		  /* -e, or NULL */
+	const char *drop_in_dir;		  /* read before -E; may be NULL, or not exist */
+	const char *const *append_paths;	  /* -E: files and folders */
 	size_t append_count;
 	/* A file of -e or -E that cannot be loaded is a warning, as one in a folder always is. */
 	bool tolerant;
@@ -38,8 +38,8 @@ int inventory_open(struct inventory **out, const struct inventory_config *config
 		   struct error *err);
 void inventory_close(struct inventory *inv);
 
-/* Adds an events document that a host delivered. Faulty entries show when they are selected. */
-int inventory_define(struct inventory *inv, const void *bytes, size_t length, struct error *err);
+/* Adds a host's events document, which it borrows. Faulty entries show when they are selected. */
+int inventory_define(struct inventory *inv, const struct xml_element *roots, struct error *err);
 
 /* Logs what is wrong with the user's files and entries. Counters XML carries the same. */
 void inventory_log_warnings(struct inventory *inv);
@@ -67,6 +67,12 @@ int inventory_check(struct inventory *inv, struct buffer *out, size_t *faults, s
 int inventory_select(struct inventory *inv, const struct configuration *required,
 		     const struct configuration *wanted, const struct selection **out,
 		     struct error *err);
+
+/* Adds each counter that has a trigger. */
+int inventory_list_triggered(struct inventory *inv, struct configuration *out, struct error *err);
+
+/* The entry of LOST_EVENTS_COUNTER. */
+const struct counter *inventory_lost_events(const struct inventory *inv);
 
 /* selection must have come from inventory_select(). */
 int inventory_captured_xml(struct inventory *inv, const struct selection *selection,

@@ -21,9 +21,14 @@ static const struct {
 const struct counter *names_in_cluster(const struct inventory *inv, unsigned cluster,
 				       const char *suffix)
 {
+	const struct machine *machine = inv->config.env.machine;
+	const char *alias = machine_alias(machine, cluster);
 	char id[CATALOGUE_LIMIT_ID_BYTES];
-	text_format(id, sizeof(id), "%s%s", inv->config.env.machine->clusters[cluster].id, suffix);
-	return catalogue_find(inv->catalogue, id);
+	const struct counter *counter = NULL;
+	if (alias && text_format(id, sizeof(id), "%s%s", alias, suffix))
+		counter = catalogue_find(inv->catalogue, id);
+	text_format(id, sizeof(id), "%s%s", machine->clusters[cluster].id, suffix);
+	return counter ? counter : catalogue_find(inv->catalogue, id);
 }
 
 static const char *old_name_of(const struct inventory *inv, const struct counter *counter)
@@ -81,10 +86,10 @@ const struct counter *names_find_group(struct inventory *inv, const char *name, 
 	for (char *cut; (cut = strrchr(id, '_'));) {
 		*cut = '\0';
 		const struct counter *counter = catalogue_find(inv->catalogue, id);
-		if (!counter || counter->source != COUNTER_TRACE || !counter_is_grouped(counter))
+		if (!counter || !counter_is_grouped(counter))
 			continue;
 
-		const struct status *status = status_of(inv, counter);
+		const struct entry_status *status = status_of(inv, counter);
 		for (size_t i = 0; i < status->group_count; i++) {
 			if (strcasecmp(status->groups[i].id, name) == 0) {
 				*group = i;
@@ -124,13 +129,40 @@ const struct catalogue_set *names_find_slot(const struct inventory *inv, const c
 	return NULL;
 }
 
+const char *names_current(const struct cluster *cluster, const char *name, struct arena *arena)
+{
+	size_t length = cluster->former_id ? strlen(cluster->former_id) : 0;
+	if (!length || strncasecmp(name, cluster->former_id, length) != 0 ||
+	    (name[length] && name[length] != '_'))
+		return NULL;
+	return arena_printf(arena, "%s%s", cluster->id, name + length);
+}
+
+static bool is_current_name(const struct machine *machine, const char *former, const char *name)
+{
+	struct arena arena = { 0 };
+	bool found = false;
+	for (unsigned i = 0; former && i < machine->cluster_count; i++)
+		found |= text_equal(names_current(&machine->clusters[i], former, &arena), name);
+	arena_free(&arena);
+	return found;
+}
+
 const struct catalogue_category *names_category_of(const struct inventory *inv,
 						   const struct catalogue_set *set)
 {
-	const struct catalogue_category *category = catalogue_categories(inv->catalogue);
-	while (category && !text_equal(category->counter_set, set->name))
-		category = category->next;
-	return category;
+	const struct catalogue_category *first = catalogue_categories(inv->catalogue);
+	for (const struct catalogue_category *c = first; c; c = c->next)
+		if (text_equal(c->counter_set, set->name))
+			return c;
+
+	/* A user's category of the core's name absorbs ours, whichever id either gave the set. */
+	const struct machine *machine = inv->config.env.machine;
+	for (const struct catalogue_category *c = first; c; c = c->next)
+		if (is_current_name(machine, c->counter_set, set->name) ||
+		    is_current_name(machine, set->name, c->counter_set))
+			return c;
+	return NULL;
 }
 
 const struct catalogue_entry *names_find_event(const struct catalogue_category *category,

@@ -9,7 +9,10 @@
  */
 const char *names_cluster_suffix(const char *old_name);
 
-/* The counter "<cluster's id><suffix>", or NULL. */
+/* A name that begins with the cluster's former id, as it is now. NULL for any other name. */
+const char *names_current(const struct cluster *cluster, const char *name, struct arena *arena);
+
+/* The counter "<cluster's id><suffix>", or a user's under the cluster's alias; or NULL. */
 const struct counter *names_in_cluster(const struct inventory *inv, unsigned cluster,
 				       const char *suffix);
 

@@ -7,6 +7,7 @@
 
 #include "daemon/inventory/names.h"
 #include "daemon/inventory/warnings.h"
+#include "support/expression.h"
 #include "support/sink.h"
 #include "support/text.h"
 
@@ -38,7 +39,7 @@ static int push(struct picks *p, struct map *index, uint64_t key, const struct s
 static int push_counter(struct picks *p, const struct counter *counter,
 			const struct configured *choice, int32_t shared_key, struct error *err)
 {
-	const struct status *status = status_of(p->inv, counter);
+	const struct entry_status *status = status_of(p->inv, counter);
 	struct selected item = { .counter = counter, .group_count = status->group_count };
 	if (counter->source == COUNTER_SYSTEM) {
 		item.has_event = counter->event && xml_parse_hex(counter->event, &item.event);
@@ -149,12 +150,18 @@ static int add_slot(struct picks *p, const struct catalogue_set *set, unsigned s
 
 bool picks_takes_any_slot(const struct picks *p, const struct configured *choice)
 {
+	const struct machine *machine = p->inv->config.env.machine;
 	unsigned slot;
-	return choice->has_event && names_find_slot(p->inv, choice->counter, &slot) &&
-	       slot == UINT_MAX;
+	bool found = names_find_slot(p->inv, choice->counter, &slot);
+	for (unsigned i = 0; i < machine->cluster_count && !found; i++) {
+		const char *name =
+			names_current(&machine->clusters[i], choice->counter, &p->inv->arena);
+		found = name && names_find_slot(p->inv, name, &slot);
+	}
+	return choice->has_event && found && slot == UINT_MAX;
 }
 
-int picks_add(struct picks *p, const struct configured *choice, struct error *err)
+static int add_named(struct picks *p, const struct configured *choice, struct error *err)
 {
 	const char *name = choice->counter;
 	if (strcasecmp(name, LOST_EVENTS_COUNTER) == 0)
@@ -179,6 +186,45 @@ int picks_add(struct picks *p, const struct configured *choice, struct error *er
 	return error_set(err, ENOENT, "there is no counter called %s", name);
 }
 
+/* A former id stands for every cluster that had it, as "Other" did for all unknown cores. */
+int picks_add(struct picks *p, const struct configured *choice, struct error *err)
+{
+	const struct machine *machine = p->inv->config.env.machine;
+	int rc = add_named(p, choice, err);
+	bool is_defined = rc != -ENOENT;
+
+	for (unsigned i = 0; i < machine->cluster_count && (rc == 0 || rc == -ENOENT); i++) {
+		struct configured current = *choice;
+		current.counter =
+			names_current(&machine->clusters[i], choice->counter, &p->inv->arena);
+		if (!current.counter || (is_defined && machine_alias(machine, i)))
+			continue;
+
+		struct error cause;
+		int result = add_named(p, &current, &cause);
+		if (result != -ENOENT)
+			rc = result ? error_set(err, -result, "%s", cause.text) : 0;
+	}
+	return rc;
+}
+
+int picks_add_inputs(struct picks *p, struct error *err)
+{
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < p->items.count; i++) {
+		const char *formula = p->items.items[i].counter->formula;
+		struct expression e = { 0 };
+		rc = formula ? expression_parse(&e, formula, NULL, err) : 0;
+		for (size_t s = 0; rc == 0 && s < e.steps.count; s++) {
+			const struct configured input = { .counter = e.steps.items[s].name };
+			if (input.counter)
+				rc = add_named(p, &input, err);
+		}
+		expression_free(&e);
+	}
+	return rc;
+}
+
 void picks_suggest(const struct picks *p, const char *name, struct error *err)
 {
 	struct suggestion s = { .word = name };
@@ -188,7 +234,7 @@ void picks_suggest(const struct picks *p, const char *name, struct error *err)
 
 	size_t group;
 	const struct counter *parent = names_find_group(p->inv, name, &group);
-	const struct status *status = parent ? status_of(p->inv, parent) : NULL;
+	const struct entry_status *status = parent ? status_of(p->inv, parent) : NULL;
 	for (size_t i = 0; status && i < status->group_count; i++)
 		suggestion_offer(&s, status->groups[i].id);
 

@@ -1,7 +1,7 @@
 /* picks.h: resolves the names in configurations, one by one, into the items of a selection. */
 #pragma once
 
-#include "daemon/inventory/selection.h"
+#include "daemon/config/selection.h"
 #include "daemon/inventory/state.h"
 #include "support/map.h"
 
@@ -23,6 +23,9 @@ bool picks_takes_any_slot(const struct picks *p, const struct configured *choice
  * picks_suggest() can explain, and with -EINVAL if the counter cannot be collected.
  */
 int picks_add(struct picks *p, const struct configured *choice, struct error *err);
+
+/* Adds what the formulas among the items name, and what theirs do. */
+int picks_add_inputs(struct picks *p, struct error *err);
 
 /* Adds to the message the name that may have been meant. Slow. */
 void picks_suggest(const struct picks *p, const char *name, struct error *err);

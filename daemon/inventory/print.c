@@ -8,7 +8,7 @@
 
 #define WIDEST_COLUMN 48
 
-struct row {
+struct counter_row {
 	const char *id; /* what to give to -C; for a PMU event, its number */
 	const struct counter *counter;
 	const char *group; /* or NULL */
@@ -19,7 +19,7 @@ struct printer {
 	struct inventory *inv;
 	struct buffer *out;
 	bool detailed;
-	ARRAY(struct row) rows;
+	ARRAY(struct counter_row) rows;
 };
 
 static void add_text(struct printer *p, const char *before, const char *text)
@@ -31,13 +31,13 @@ static void add_text(struct printer *p, const char *before, const char *text)
 static void add_row(struct printer *p, const char *id, const struct counter *counter,
 		    const char *group)
 {
-	struct row row = { id, counter, group, p->rows.count };
+	struct counter_row row = { id, counter, group, p->rows.count };
 	p->inv->arena.failed |= !array_push(&p->rows, row);
 }
 
 static void add_counter_rows(struct printer *p, const struct counter *counter)
 {
-	const struct status *status = status_of(p->inv, counter);
+	const struct entry_status *status = status_of(p->inv, counter);
 	if (status->verdict != VERDICT_USABLE || !names_is_listed(p->inv, counter))
 		return;
 	add_row(p, names_served(p->inv, counter), counter, NULL);
@@ -54,13 +54,13 @@ static void add_event_row(struct printer *p, const struct counter *counter)
 
 static int compare_rows(const void *a, const void *b)
 {
-	const struct row *left = a;
-	const struct row *right = b;
+	const struct counter_row *left = a;
+	const struct counter_row *right = b;
 	int by_title = strcmp(left->counter->title, right->counter->title);
 	return by_title ? by_title : (left->order > right->order) - (left->order < right->order);
 }
 
-static void print_row(struct printer *p, const struct row *row, size_t width)
+static void print_row(struct printer *p, const struct counter_row *row, size_t width)
 {
 	const struct counter *counter = row->counter;
 	size_t length = strlen(row->id);
@@ -80,7 +80,7 @@ static void print_row(struct printer *p, const struct row *row, size_t width)
 /* Prints the rows that were gathered, and forgets them. */
 static void print_rows(struct printer *p)
 {
-	struct row *rows = p->rows.items;
+	struct counter_row *rows = p->rows.items;
 	if (!p->rows.count)
 		return;
 	size_t width = 0;

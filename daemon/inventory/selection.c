@@ -7,10 +7,10 @@
 #include "daemon/inventory/events_xml.h"
 #include "daemon/inventory/names.h"
 #include "daemon/inventory/picks.h"
+#include "events/catalogue/bound.h"
 #include "protocol/documents/captured.h"
 #include "protocol/wire.h"
 #include "support/sink.h"
-#include "support/text.h"
 
 #define DROPPED_LOG_LIMIT 10
 
@@ -114,6 +114,8 @@ int inventory_select(struct inventory *inv, const struct configuration *required
 	if (rc == 0)
 		rc = add_choices(&p, wanted, false, err);
 	if (rc == 0)
+		rc = picks_add_inputs(&p, err);
+	if (rc == 0)
 		rc = copy_templates(inv, full, wanted, err);
 	if (rc == 0)
 		rc = finish(&p, full, err);
@@ -122,6 +124,21 @@ int inventory_select(struct inventory *inv, const struct configuration *required
 	if (rc == 0)
 		*out = &full->selection;
 	return rc;
+}
+
+int inventory_list_triggered(struct inventory *inv, struct configuration *out, struct error *err)
+{
+	int rc = 0;
+	for (const struct counter *c = NULL; rc == 0 && (c = catalogue_next(inv->catalogue, c));)
+		if (catalogue_attribute(c, trigger_attribute(false)) ||
+		    catalogue_attribute(c, trigger_attribute(true)))
+			rc = configuration_add(out, &(struct configured){ .counter = c->id }, err);
+	return rc;
+}
+
+const struct counter *inventory_lost_events(const struct inventory *inv)
+{
+	return catalogue_find(inv->catalogue, LOST_EVENTS_COUNTER);
 }
 
 typedef ARRAY(struct captured_counter) captured_list;
@@ -163,7 +180,8 @@ int inventory_captured_xml(struct inventory *inv, const struct selection *select
 
 	const struct machine *machine = inv->config.env.machine;
 	const struct captured captured = {
-		.protocol = settings->protocol,
+		.protocol = protocol_number(settings->protocol, settings->announced),
+		.is_published = settings->protocol == WIRE_PROTOCOL_PUBLISHED,
 		.call_stacks = settings->call_stacks,
 		.created_s = local_capture ? (uint64_t)time(NULL) : 0,
 		.build_id = "gavial-" GAVIAL_VERSION,

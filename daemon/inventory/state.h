@@ -2,12 +2,11 @@
 #pragma once
 
 #include "daemon/inventory/inventory.h"
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "support/arena.h"
 #include "support/array.h"
 
 /* What messages call a document that a host delivered. */
-#define HOST_DOCUMENT "definitions"
 
 enum verdict {
 	VERDICT_USABLE,
@@ -22,7 +21,7 @@ struct group_alias {
 	const char *id;
 };
 
-struct status {
+struct entry_status {
 	enum verdict verdict;
 	const char *reason;		  /* NULL if it is usable; has no file and line */
 	const struct group_alias *groups; /* OTHER_GROUP last; none unless usable and grouped */
@@ -32,24 +31,30 @@ struct status {
 struct set_status {
 	const struct catalogue_set *set;
 	unsigned usable_slots; /* the first ones */
-	struct status first_unusable;
+	struct entry_status first_unusable;
+};
+
+struct open_provider {
+	const struct provider *ops;
+	void *state;
 };
 
 struct inventory {
 	struct inventory_config config;
 	struct catalogue *catalogue;
-	void **provider_states;
+	struct open_provider *providers;
 	size_t provider_count;	    /* of those that are open */
 	enum check_depth depth;	    /* for built-in entries */
 	size_t missing_tracepoints; /* that users' entries have named so far */
-	ARRAY(const struct status *)
+	size_t missing_names;	    /* the same for the counters in formulas */
+	ARRAY(const struct entry_status *)
 	statuses; /* by the entry's index; NULL until it is asked for */
 	ARRAY(const struct set_status *) set_statuses;
 	struct arena arena; /* `failed` also stands for the arrays */
 };
 
 /* These check on first use. What they return lives as long as the inventory. */
-const struct status *status_of(struct inventory *inv, const struct counter *counter);
+const struct entry_status *status_of(struct inventory *inv, const struct counter *counter);
 const struct set_status *status_of_set(struct inventory *inv, const struct catalogue_set *set);
 
 static inline bool is_usable(struct inventory *inv, const struct counter *counter)

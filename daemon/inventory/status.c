@@ -6,31 +6,33 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/inventory/formulas.h"
+#include "events/catalogue/pmu_syntax.h"
 #include "protocol/wire.h"
-#include "support/map.h"
 #include "support/sink.h"
+#include "support/string_map.h"
 #include "support/text.h"
 
 #define SUGGESTION_LIMIT 50
 #define SLUG_LIMIT_BYTES 64
 
-static const struct status no_memory = { .verdict = VERDICT_ABSENT, .reason = "out of memory" };
+static const struct entry_status no_memory = { .verdict = VERDICT_ABSENT,
+					       .reason = "out of memory" };
 
 struct group_list {
 	struct inventory *inv;
 	const struct counter *counter;
 	ARRAY(struct group_alias) aliases;
-	struct map groups; /* the hashes of the names that are taken */
-	struct map ids;
+	struct string_map groups; /* the names that are taken */
+	struct string_map ids;
 };
 
 /* False if the text was there before. */
-static bool claim(struct group_list *list, struct map *taken, const char *text)
+static bool claim(struct group_list *list, struct string_map *taken, const char *text)
 {
-	uint64_t key = map_hash(text, strlen(text));
-	if (map_find(taken, key))
+	if (string_map_find(taken, text))
 		return false;
-	list->inv->arena.failed |= !map_put(taken, key, 0);
+	list->inv->arena.failed |= !string_map_put(taken, text, 0);
 	return true;
 }
 
@@ -66,8 +68,8 @@ static void on_group(void *argument, const char *group)
 		add_group(list, group);
 }
 
-static int check_trace(struct inventory *inv, const struct counter *counter, struct status *status,
-		       struct error *err)
+static int check_trace(struct inventory *inv, const struct counter *counter,
+		       struct entry_status *status, struct error *err)
 {
 	/* Only the kernel can tell a bad filter, which would otherwise fail a whole capture. */
 	enum check_depth depth = counter->builtin ? inv->depth : CHECK_IN_KERNEL;
@@ -86,16 +88,27 @@ static int check_trace(struct inventory *inv, const struct counter *counter, str
 		status->group_count = status->groups ? list.aliases.count : 0;
 	}
 	free(list.aliases.items);
-	map_free(&list.groups);
-	map_free(&list.ids);
+	string_map_free(&list.groups);
+	string_map_free(&list.ids);
 	return rc;
+}
+
+/* The values of a file's level are not known beforehand. */
+static void add_only_group(struct inventory *inv, const struct counter *counter,
+			   struct entry_status *status)
+{
+	struct group_list list = { .inv = inv, .counter = counter };
+	struct group_alias other = { OTHER_GROUP, choose_id(&list, OTHER_GROUP) };
+	status->groups = arena_copy_items(&inv->arena, &other, 1, sizeof(other));
+	status->group_count = status->groups != NULL;
+	string_map_free(&list.ids);
 }
 
 static int ask_providers(struct inventory *inv, const struct counter *counter, struct error *err)
 {
 	for (size_t i = 0; i < inv->provider_count; i++) {
-		int rc = inv->config.providers[i]->check(inv->provider_states[i], &inv->config.env,
-							 counter, err);
+		int rc = inv->providers[i].ops->check(inv->providers[i].state, &inv->config.env,
+						      counter, err);
 		if (rc != PROVIDER_NOT_MINE)
 			return rc;
 	}
@@ -116,6 +129,8 @@ static int check_system(struct inventory *inv, const struct counter *counter, st
 	const struct catalogue_entry *entry = catalogue_entry_of(counter);
 	if (entry->origin == ORIGIN_REPLACEMENT || counter->builtin || counter->event)
 		return error_set(err, ENOENT, "nothing on this machine provides it");
+	if (text_starts_with(counter->id, PMU_COUNTER_PREFIX))
+		return error_set(err, EINVAL, "a pmu_ counter needs pmu, as in pmu=\"msr/tsc/\"");
 	return error_set(
 		err, EINVAL,
 		"%s is not a counter that gatord knows; the name of a new one must start with "
@@ -123,7 +138,7 @@ static int check_system(struct inventory *inv, const struct counter *counter, st
 		counter->id);
 }
 
-static void judge(struct inventory *inv, struct status *status, const struct counter *counter,
+static void judge(struct inventory *inv, struct entry_status *status, const struct counter *counter,
 		  int rc, const struct error *err)
 {
 	if (rc == 0)
@@ -137,9 +152,9 @@ static void judge(struct inventory *inv, struct status *status, const struct cou
 		status->verdict = VERDICT_FAULTY;
 }
 
-static const struct status *check(struct inventory *inv, const struct counter *counter)
+static const struct entry_status *check(struct inventory *inv, const struct counter *counter)
 {
-	struct status *status = arena_alloc(&inv->arena, 1, sizeof(*status));
+	struct entry_status *status = arena_alloc(&inv->arena, 1, sizeof(*status));
 	if (!status)
 		return &no_memory;
 
@@ -149,13 +164,17 @@ static const struct status *check(struct inventory *inv, const struct counter *c
 		rc = error_set(&err, EINVAL, "%s", counter->fault);
 	else if (counter->source == COUNTER_TRACE)
 		rc = check_trace(inv, counter, status, &err);
+	else if (counter->source == COUNTER_FORMULA)
+		rc = formulas_check(inv, counter, &err);
 	else if (*counter->id)
 		rc = check_system(inv, counter, &err);
+	if (rc == 0 && counter->source == COUNTER_FILE && counter_is_grouped(counter))
+		add_only_group(inv, counter, status);
 	judge(inv, status, counter, rc, &err);
 	return status;
 }
 
-const struct status *status_of(struct inventory *inv, const struct counter *counter)
+const struct entry_status *status_of(struct inventory *inv, const struct counter *counter)
 {
 	size_t index = catalogue_entry_of(counter)->index;
 	while (inv->statuses.count <= index) {
@@ -164,8 +183,11 @@ const struct status *status_of(struct inventory *inv, const struct counter *coun
 			return &no_memory;
 		}
 	}
-	if (!inv->statuses.items[index])
-		inv->statuses.items[index] = check(inv, counter);
+	if (!inv->statuses.items[index]) {
+		/* Checking a formula checks its inputs, which may move the array. */
+		const struct entry_status *status = check(inv, counter);
+		inv->statuses.items[index] = status;
+	}
 	return inv->statuses.items[index];
 }
 
@@ -190,8 +212,8 @@ static void count_slots(struct inventory *inv, struct set_status *status)
 		status->usable_slots += rc == 0;
 	}
 	if (rc >= 0)
-		rc = error_set(&err, ENOENT, "this machine has %u slots in %s",
-			       status->usable_slots, set->name);
+		rc = error_set(&err, ENOENT, "this machine has %u slot%s in %s",
+			       status->usable_slots, text_plural(status->usable_slots), set->name);
 	judge(inv, &status->first_unusable, &slot, rc, &err);
 }
 

@@ -7,14 +7,14 @@
 #include "protocol/documents/tracepoints.h"
 #include "support/text.h"
 
-struct search {
+struct tracepoint_search {
 	char pattern[sizeof(((struct request *)NULL)->pattern)];
 	bool is_glob;
 	ARRAY(struct tracepoint_info) found;
 	struct arena *arena;
 };
 
-static bool matches(const struct search *s, const char *tracepoint)
+static bool matches(const struct tracepoint_search *s, const char *tracepoint)
 {
 	if (!s->is_glob)
 		return strcasestr(tracepoint, s->pattern) != NULL;
@@ -25,7 +25,7 @@ static bool matches(const struct search *s, const char *tracepoint)
 
 static void on_tracepoint(void *argument, const char *tracepoint)
 {
-	struct search *s = argument;
+	struct tracepoint_search *s = argument;
 	if (!matches(s, tracepoint))
 		return;
 	struct tracepoint_info info = { .name = arena_copy(s->arena, tracepoint) };
@@ -60,8 +60,8 @@ int inventory_tracepoints_xml(struct inventory *inv, const struct request *reque
 			      struct buffer *out, struct error *err)
 {
 	struct tracepoints_document d = { 0 };
-	struct search s = { .is_glob = strpbrk(request->pattern, "*?[") != NULL,
-			    .arena = &d.arena };
+	struct tracepoint_search s = { .is_glob = strpbrk(request->pattern, "*?[") != NULL,
+				       .arena = &d.arena };
 	text_format(s.pattern, sizeof(s.pattern), "%s", request->pattern);
 	char *colon = strchr(s.pattern, ':');
 	if (colon)

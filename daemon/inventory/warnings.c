@@ -19,7 +19,7 @@ static void add(struct warnings *w, const char *heading, const char *detail)
 		w->left_out++;
 }
 
-static void add_missing_right(struct warnings *w, const struct status *status)
+static void add_missing_right(struct warnings *w, const struct entry_status *status)
 {
 	if (status->verdict != VERDICT_DENIED)
 		return;
@@ -34,7 +34,7 @@ static void add_users_entry(struct inventory *inv, struct warnings *w,
 {
 	const struct counter *counter = &entry->counter;
 	const char *name = *counter->id ? counter->id : "An entry";
-	const struct status *status = status_of(inv, counter);
+	const struct entry_status *status = status_of(inv, counter);
 	if (status->verdict == VERDICT_FAULTY || status->verdict == VERDICT_DENIED)
 		add(w, arena_printf(&inv->arena, "%.200s is disabled", name),
 		    warnings_locate(inv, counter, status->reason));
@@ -66,8 +66,8 @@ void warnings_collect(struct inventory *inv, bool rights, struct warnings *out)
 		out->items[out->count++] = (struct setup_warning){
 			"More warnings",
 			arena_printf(&inv->arena,
-				     "%zu more warnings; gatord --check lists them all",
-				     out->left_out),
+				     "%zu more warning%s; gatord --check lists them all",
+				     out->left_out, text_plural(out->left_out)),
 		};
 }
 

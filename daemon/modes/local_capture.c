@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "daemon/capture/capture.h"
-#include "daemon/cli/merge.h"
-#include "daemon/cli/modes.h"
-#include "daemon/process/status.h"
-#include "daemon/survey.h"
+#include "daemon/config/merge.h"
+#include "daemon/config/status.h"
+#include "daemon/modes/common/kernel_inventory.h"
+#include "daemon/modes/modes.h"
 #include "protocol/wire.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -18,7 +18,7 @@ struct local_capture {
 	bool has_session;
 	struct session session;
 	struct merged merged;
-	struct survey survey;
+	struct kernel_inventory kernel;
 	const struct selection *selection;
 	struct buffer events_xml;
 	struct buffer counters_xml;
@@ -44,6 +44,8 @@ static int load_session(struct local_capture *c, const char *path, struct error 
 	if (rc == 0) {
 		c->has_session = true;
 		rc = session_read(&c->session, path, bytes.data, bytes.length, err);
+		if (c->session.warning)
+			log_warn(&c->daemon->log, "%s", c->session.warning);
 	} else if (rc != -EFBIG) {
 		log_warn(&c->daemon->log, "%s; going on without a session file", err->text);
 		rc = 0;
@@ -66,14 +68,14 @@ static int settle(struct local_capture *c, struct error *err)
 static int describe(struct local_capture *c, struct error *err)
 {
 	const struct settings *settings = &c->merged.settings;
-	int rc = survey_open(&c->survey, c->daemon, settings->target.system_wide, SURVEY_STRICT,
-			     err);
+	int rc = kernel_inventory_open(&c->kernel, c->daemon, settings->target.system_wide,
+				       KERNEL_INVENTORY_STRICT, err);
 	if (rc < 0)
 		return rc;
 
-	struct inventory *inv = c->survey.inventory;
+	struct inventory *inv = c->kernel.inventory;
 	inventory_log_warnings(inv);
-	rc = survey_select(&c->survey, c->daemon, &c->selection, err);
+	rc = kernel_inventory_select(&c->kernel, c->daemon, false, &c->selection, err);
 	if (rc == 0)
 		rc = inventory_events_xml(inv, CLIENT_PLAIN, &c->events_xml, err);
 	if (rc == 0)
@@ -104,7 +106,7 @@ static int record(struct local_capture *c, struct error *err)
 		.settings = &c->merged.settings,
 		.selection = c->selection,
 		.machine = &d->machine,
-		.tracing = c->survey.tracing,
+		.tracing = c->kernel.tracing,
 		.folder = &folder,
 		.signal_fd = d->signal_fd,
 		.annotations = annotated ? &annotations : NULL,
@@ -132,7 +134,7 @@ int local_capture_run(const struct daemon *d)
 	buffer_free(&c.events_xml);
 	buffer_free(&c.counters_xml);
 	buffer_free(&c.captured_xml);
-	survey_close(&c.survey);
+	kernel_inventory_close(&c.kernel);
 	session_free(&c.session);
 	return rc < 0 ? STATUS_FAILED : STATUS_OK;
 }

@@ -1,14 +1,13 @@
-#include "daemon/metrics/metrics.h"
+#include "daemon/modes/metrics.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include "daemon/capture/capture.h"
 #include "daemon/capture/recorder.h"
-#include "daemon/cli/merge.h"
-#include "daemon/metrics/http.h"
-#include "daemon/server/news.h"
-#include "daemon/survey.h"
+#include "daemon/config/merge.h"
+#include "daemon/modes/common/news.h"
+#include "daemon/output/metrics/http.h"
+#include "daemon/output/metrics/scrapes.h"
 #include "protocol/wire.h"
 #include "support/clock.h"
 
@@ -19,14 +18,13 @@
 
 struct metrics {
 	const struct daemon *daemon;
-	struct survey survey;
 	struct settings settings;
 	struct scope scope;
-	struct sink sink;
+	struct receiver receiver;
 	struct recorder_config config;
 	struct registry *registry;
 	struct recorder *recorder;
-	struct http *http;
+	struct sandbox http;
 };
 
 /* The flags that say how to collect apply here too; those that shape a host's capture do not. */
@@ -42,6 +40,7 @@ static int settle(struct metrics *m, struct error *err)
 		.protocol = WIRE_PROTOCOL,
 		.extended = true,
 		.collector = merged.settings.collector,
+		.sums_at_risk = merged.settings.sums_at_risk,
 		.efficient_ftrace = merged.settings.efficient_ftrace,
 		.mmap_pages = merged.settings.mmap_pages,
 		.resolution_ns = RESOLUTION_NS,
@@ -51,17 +50,19 @@ static int settle(struct metrics *m, struct error *err)
 	return 0;
 }
 
-static int choose_counters(struct metrics *m, bool again, struct error *err)
+int metrics_choose(struct metrics_choice *choice, const struct daemon *d, struct error *err)
 {
-	const struct daemon *d = m->daemon;
-	int rc = survey_open(&m->survey, d, true, again ? SURVEY_TOLERANT : SURVEY_STRICT, err);
+	int rc = kernel_inventory_open(&choice->kernel, d, true, KERNEL_INVENTORY_STRICT, err);
 	if (rc == 0)
-		rc = survey_select(&m->survey, d, &m->config.selection, err);
+		rc = kernel_inventory_select(&choice->kernel, d, false, &choice->selection, err);
+	if (rc < 0) {
+		error_prefix(err, "--metrics");
+		return rc;
+	}
 
-	for (size_t i = 0;
-	     rc == 0 && d->options->counters.counters.count && i < m->config.selection->count;
+	for (size_t i = 0; d->options->counters.counters.count && i < choice->selection->count;
 	     i++) {
-		const struct counter *counter = m->config.selection->items[i].counter;
+		const struct counter *counter = choice->selection->items[i].counter;
 		if (counter->derived)
 			log_warn(&d->log,
 				 "--metrics has no values for %s, which a host derives from "
@@ -80,52 +81,52 @@ static int open_recorder(struct metrics *m, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	m->sink = registry_sink(m->registry);
+	m->receiver.values = registry_sink(m->registry);
 	m->config.settings = &m->settings;
 	m->config.machine = &d->machine;
 	m->config.scope = &m->scope;
-	m->config.tracing = m->survey.tracing;
-	m->config.sink = &m->sink;
+	m->config.receiver = &m->receiver;
 	m->config.log = &d->log;
 	capture_claim_resources();
 	return recorder_open(&m->recorder, &m->config, err);
 }
 
-static int collect(struct metrics *m, int listen_fd, int news_fd, struct error *err)
+static int collect(struct metrics *m, int news_fd, struct error *err)
 {
 	int rc = recorder_start(m->recorder, err);
 	if (rc < 0)
 		return rc;
 
-	rc = http_open(&m->http, listen_fd, m->registry, &m->daemon->options->allow, err);
-	if (rc == 0) {
-		struct pollfd stop = { .fd = m->daemon->signal_fd, .events = POLLIN };
-		news_send(news_fd, NEWS_ACTIVE);
-		TEMP_FAILURE_RETRY(poll(&stop, 1, -1));
-	}
-	http_close(m->http);
+	while ((rc = scrapes_answer(m->http.channel_fd, m->daemon->signal_fd, m->registry)) > 0)
+		if (rc == SCRAPE_SERVING)
+			news_send(news_fd, NEWS_ACTIVE);
 	recorder_stop(m->recorder);
-	return rc;
+	return rc == -ECANCELED ? 0 : error_errno(err, -rc, "its HTTP server has failed");
 }
 
-int metrics_run(const struct daemon *d, int listen_fd, int news_fd, bool again)
+int metrics_run(const struct daemon *d, const struct selection *selection, int listen_fd,
+		int news_fd)
 {
-	struct metrics m = { .daemon = d };
+	struct metrics m = { .daemon = d, .config.selection = selection };
 	struct error err;
 
-	int rc = settle(&m, &err);
+	int rc = http_start(&m.http, listen_fd, &d->options->allow, &err);
+	close(listen_fd);
 	if (rc == 0)
-		rc = choose_counters(&m, again, &err);
+		rc = settle(&m, &err);
+	if (rc == 0)
+		rc = tracing_open(&m.config.tracing, &err);
 	if (rc == 0)
 		rc = open_recorder(&m, &err);
 	if (rc == 0)
-		rc = collect(&m, listen_fd, news_fd, &err);
+		rc = collect(&m, news_fd, &err);
 	if (rc < 0)
 		log_error(&d->log, "--metrics: %s", err.text);
 
+	sandbox_stop(&m.http);
 	recorder_close(m.recorder);
 	registry_close(m.registry);
-	survey_close(&m.survey);
-	close(listen_fd);
+	if (m.config.tracing)
+		tracing_close(m.config.tracing);
 	return rc < 0 ? STATUS_FAILED : STATUS_OK;
 }

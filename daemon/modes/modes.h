@@ -1,7 +1,7 @@
 /* modes.h: the modes that serve no host. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/modes/common/daemon.h"
 
 /* -o. Returns an exit status. */
 int local_capture_run(const struct daemon *d);

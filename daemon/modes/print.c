@@ -1,7 +1,7 @@
 /* print.c: --print and --check. */
-#include "daemon/cli/help.h"
-#include "daemon/cli/modes.h"
-#include "daemon/survey.h"
+#include "daemon/config/help.h"
+#include "daemon/modes/common/kernel_inventory.h"
+#include "daemon/modes/modes.h"
 
 #define XML_KINDS (1U << PRINT_EVENTS_XML | 1U << PRINT_COUNTERS_XML | 1U << PRINT_DEFAULTS_XML)
 
@@ -29,25 +29,27 @@ static int print_one(struct inventory *inv, enum print_kind kind, struct buffer 
 int print_documents(const struct daemon *d, struct buffer *out, struct error *err)
 {
 	unsigned kinds = d->options->print;
-	struct survey survey;
-	int rc = survey_open(&survey, d, options_system_wide(d->options), SURVEY_STRICT, err);
+	struct kernel_inventory kernel;
+	int rc = kernel_inventory_open(&kernel, d, options_system_wide(d->options),
+				       KERNEL_INVENTORY_STRICT, err);
 	if (rc == 0)
-		inventory_log_warnings(survey.inventory);
+		inventory_log_warnings(kernel.inventory);
 	if (!(kinds & XML_KINDS))
 		help_write_banner(out);
 	for (unsigned kind = 0; rc == 0 && kind < PRINT_KIND_COUNT; kind++)
 		if (kinds & 1U << kind)
-			rc = print_one(survey.inventory, (enum print_kind)kind, out, err);
-	survey_close(&survey);
+			rc = print_one(kernel.inventory, (enum print_kind)kind, out, err);
+	kernel_inventory_close(&kernel);
 	return rc;
 }
 
 int print_verdicts(const struct daemon *d, struct buffer *out, size_t *faults, struct error *err)
 {
-	struct survey survey;
-	int rc = survey_open(&survey, d, options_system_wide(d->options), SURVEY_STRICT, err);
+	struct kernel_inventory kernel;
+	int rc = kernel_inventory_open(&kernel, d, options_system_wide(d->options),
+				       KERNEL_INVENTORY_STRICT, err);
 	if (rc == 0)
-		rc = inventory_check(survey.inventory, out, faults, err);
-	survey_close(&survey);
+		rc = inventory_check(kernel.inventory, out, faults, err);
+	kernel_inventory_close(&kernel);
 	return rc;
 }

@@ -1,9 +1,10 @@
 /* probe_report.c: --probe-report, the start-up checks as a JSON file. */
 #include <string.h>
 
-#include "daemon/cli/modes.h"
-#include "daemon/machine/cores.h"
-#include "daemon/survey.h"
+#include "daemon/modes/common/kernel_inventory.h"
+#include "daemon/modes/modes.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/system/machine/cores.h"
 #include "protocol/documents/counters.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -33,19 +34,14 @@ static void advise(struct buffer *out, const char *severity, const char *message
 
 static void advise_on_perf(struct buffer *out, const struct daemon *d)
 {
-	const struct machine *m = &d->machine;
-	int highest = options_system_wide(d->options) ? 0 : 2;
-	char text[160];
+	enum perf_access needed =
+		options_system_wide(d->options) ? PERF_ACCESS_MACHINE : PERF_ACCESS_USER;
+	struct error why;
 
-	if (m->perf_paranoid == INT_MAX) {
-		advise(out, "error", "this kernel has no perf events; it needs CONFIG_PERF_EVENTS");
-	} else if (!m->is_root && m->perf_paranoid > highest) {
-		text_format(text, sizeof(text),
-			    "kernel.perf_event_paranoid is %d; this capture needs %d or less, "
-			    "CAP_PERFMON or root",
-			    m->perf_paranoid, highest);
-		advise(out, "error", text);
-	}
+	if (perf_access_probe(&d->machine) >= needed)
+		return;
+	(void)perf_access_explain(&d->machine, needed, &why);
+	advise(out, "error", why.text);
 }
 
 /* The notes that a host would be shown. */
@@ -70,21 +66,22 @@ static int advise_on_counters(struct buffer *out, struct inventory *inv, struct 
 
 static void write_advice(struct buffer *out, const struct daemon *d)
 {
-	struct survey survey;
+	struct kernel_inventory kernel;
 	struct error err;
 	const struct selection *selection;
 
 	advise_on_perf(out, d);
-	int rc = survey_open(&survey, d, options_system_wide(d->options), SURVEY_STRICT, &err);
-	if (rc == 0 && !tracing_can_use_ftrace(survey.tracing, &err))
+	int rc = kernel_inventory_open(&kernel, d, options_system_wide(d->options),
+				       KERNEL_INVENTORY_STRICT, &err);
+	if (rc == 0 && !tracing_can_use_ftrace(kernel.tracing, &err))
 		advise(out, "warning", err.text);
 	if (rc == 0)
-		rc = advise_on_counters(out, survey.inventory, &err);
+		rc = advise_on_counters(out, kernel.inventory, &err);
 	if (rc == 0)
-		rc = survey_select(&survey, d, &selection, &err);
+		rc = kernel_inventory_select(&kernel, d, false, &selection, &err);
 	if (rc < 0)
 		advise(out, "error", err.text);
-	survey_close(&survey);
+	kernel_inventory_close(&kernel);
 }
 
 static void write_cluster(struct buffer *out, const struct machine *m, unsigned cluster)

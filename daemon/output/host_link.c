@@ -1,39 +1,28 @@
-#include "daemon/capture/host_link.h"
+#include "daemon/output/host_link.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/capture/latch.h"
-#include "daemon/capture/tcp_watch.h"
-#include "daemon/capture/worker.h"
+#include "protocol/holder_messages.h"
 #include "protocol/message.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/latch.h"
+#include "support/worker.h"
 
-#define READ_BYTES 4096
 #define PIECE_BYTES (64U << 10)
 #define STALL_CHECK_MS 250
-#define LINGER_CHECK_MS 20
-
-/* How long a host that has everything may take to hang up first. */
-#define HANG_UP_MS 500
+#define CLOSED "it closed the connection during the capture"
 
 struct host_link {
 	struct host_link_config config;
-	bool is_socket;
-	bool is_tcp;
+	int channel_fd;
 	struct outbox *outbox;
 	struct worker reader;
-	struct buffer commands;
-	int quit_fd;	  /* a latch that ends the reader */
-	int input_end_fd; /* a latch: the host will send no more */
+	int quit_fd; /* a latch that ends the reader */
 	atomic_bool lost;
 	atomic_bool hurried;
 	atomic_int fault; /* stored after fault_text has been written */
@@ -60,31 +49,23 @@ static void check_stall(struct host_link *link, uint64_t *since_ns)
 		lose(link, "it stopped reading, so the end of the capture was not delivered");
 }
 
-static ssize_t write_some(struct host_link *link, const uint8_t *bytes, size_t length)
-{
-	int fd = link->config.host->out_fd;
-	if (link->is_socket)
-		return send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-	return write(fd, bytes, length);
-}
-
 static int write_all(void *context, const uint8_t *bytes, size_t length, struct error *err)
 {
 	struct host_link *link = context;
 	uint64_t stalled_since_ns = 0;
 
 	while (length && !atomic_load(&link->lost)) {
-		ssize_t written = write_some(link, bytes, length);
+		ssize_t written = write(link->config.host->pipe_fd, bytes, length);
 		if (written >= 0) {
 			bytes += written;
 			length -= (size_t)written;
 			stalled_since_ns = 0;
 		} else if (errno == EAGAIN || errno == EINTR) {
-			struct pollfd p = { .fd = link->config.host->out_fd, .events = POLLOUT };
+			struct pollfd p = { .fd = link->config.host->pipe_fd, .events = POLLOUT };
 			check_stall(link, &stalled_since_ns);
 			(void)poll(&p, 1, STALL_CHECK_MS);
 		} else {
-			lose(link, "it closed the connection during the capture");
+			lose(link, CLOSED);
 		}
 	}
 	return length ? error_set(err, EPIPE, "the host is gone") : 0;
@@ -120,7 +101,8 @@ static void obey(struct host_link *link, uint8_t command)
 {
 	switch (command) {
 	case COMMAND_PING:
-		outbox_acknowledge(link->outbox);
+		if (link->outbox)
+			outbox_acknowledge(link->outbox);
 		break;
 	case COMMAND_REQUEST_XML:
 	case COMMAND_DELIVER_XML:
@@ -135,41 +117,33 @@ static void obey(struct host_link *link, uint8_t command)
 	}
 }
 
-/* After a fault there is no telling where commands begin, so the input is only discarded. */
-static void obey_all(struct host_link *link)
+/* Returns false once the holder has finished. *undelivered only ever falls. */
+static bool hear_holder(struct host_link *link, uint64_t *undelivered)
 {
-	if (atomic_load(&link->fault)) {
-		buffer_clear(&link->commands);
-		return;
-	}
-
-	struct cursor in = cursor_over(link->commands.data, link->commands.length);
-	struct message command;
-	int rc;
-	while ((rc = message_read(&in, WIRE_MAX_COMMAND_BYTES, &command, &link->fault_text)) > 0)
-		obey(link, command.code);
-	buffer_consume(&link->commands, link->commands.length - cursor_left(&in));
-	if (rc < 0) {
-		atomic_store(&link->fault, rc);
-		latch_set(link->config.stop_fd);
-	}
-}
-
-/* Returns false at the end of the input. A host that only closed its own side still gets data. */
-static bool read_commands(struct host_link *link)
-{
-	uint8_t *room = buffer_room(&link->commands, READ_BYTES);
-	ssize_t got = room ? read(link->config.host->in_fd, room, READ_BYTES) : 0;
-	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+	struct channel_message m;
+	uint64_t bytes;
+	int rc = channel_receive(link->channel_fd, &m, NULL, CHANNEL_NO_WAIT);
+	if (rc == -EAGAIN)
 		return true;
-	if (got <= 0) {
-		latch_set(link->config.stop_fd);
-		latch_set(link->input_end_fd);
-		return false;
+
+	if (rc == 0 && m.type == HOLDER_COMMAND && m.length == 1) {
+		obey(link, m.body[0]);
+		return true;
 	}
-	link->commands.length += (size_t)got;
-	obey_all(link);
-	return true;
+	if (rc == 0 && m.type == HOLDER_FAULT && !atomic_load(&link->fault)) {
+		error_format(&link->fault_text, 0, "%.*s", (int)m.length, (const char *)m.body);
+		atomic_store(&link->fault, -EPROTO);
+	}
+	if (rc == 0 && (m.type == HOLDER_CLOSED || m.type == HOLDER_SILENT))
+		lose(link, m.type == HOLDER_CLOSED ? CLOSED : "it no longer answers");
+	if (rc == 0 && m.type == HOLDER_UNDELIVERED && channel_body(&m, &bytes, sizeof(bytes)) &&
+	    bytes < *undelivered)
+		*undelivered = bytes;
+
+	/* Whatever else it says ends the capture. A host that only closed its side still gets data.
+	 */
+	latch_set(link->config.stop_fd);
+	return rc == 0;
 }
 
 static void *run_reader(void *argument)
@@ -177,22 +151,20 @@ static void *run_reader(void *argument)
 	struct host_link *link = argument;
 	struct pollfd fds[] = {
 		{ .fd = link->quit_fd, .events = POLLIN },
-		{ .fd = link->config.host->in_fd, .events = POLLIN },
+		{ .fd = link->channel_fd, .events = POLLIN },
 	};
-	struct tcp_watch watch = { .next_ns = UINT64_MAX };
-	if (link->is_tcp)
-		tcp_watch_start(&watch, link->config.host->out_fd, link->config.patience.silent_ns);
-
-	obey_all(link);
-	while (!fds[0].revents) {
-		if (poll(fds, ARRAY_SIZE(fds), clock_timeout_ms(watch.next_ns)) < 0)
-			continue;
-		if (fds[1].revents && !read_commands(link))
-			fds[1].fd = -1;
-		if (tcp_watch_finds_silence(&watch))
-			lose(link, "it no longer answers");
-	}
+	uint64_t unused = 0;
+	while (!fds[0].revents)
+		if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && fds[1].revents &&
+		    !hear_holder(link, &unused))
+			break;
 	return NULL;
+}
+
+static void end_reader(struct host_link *link)
+{
+	latch_set(link->quit_fd);
+	worker_join(&link->reader);
 }
 
 int host_link_listen(struct host_link *link, struct outbox *outbox, struct error *err)
@@ -226,56 +198,32 @@ int host_link_fault(struct host_link *link, struct error *err)
 	return rc;
 }
 
-void host_link_send(struct host_link *link, uint8_t code, const void *body, size_t length)
-{
-	if (write_header(link, code, length, NULL) == 0)
-		write_all(link, body, length, NULL);
-}
-
-void host_link_end(struct host_link *link)
+void host_link_end(struct host_link *link, const struct buffer *last_words)
 {
 	const struct capture_host *host = link->config.host;
+	if (!last_words->failed)
+		write_all(link, last_words->data, last_words->length, NULL);
 	if (host->on_ending)
 		host->on_ending(host->argument);
-	host_link_send(link, RESPONSE_APC_DATA, NULL, 0);
-	if (link->is_socket)
-		shutdown(host->out_fd, SHUT_WR);
+	write_header(link, RESPONSE_APC_DATA, 0, NULL);
+	(void)channel_send(link->channel_fd, WORKER_END, NULL, 0, -1, CHANNEL_NO_WAIT);
 }
 
 void host_link_linger(struct host_link *link)
 {
-	if (!link->is_tcp)
-		return;
-
+	struct pollfd holder = { .fd = link->channel_fd, .events = POLLIN };
 	uint64_t stalled_since_ns = 0;
-	size_t before = SIZE_MAX;
+	uint64_t undelivered = UINT64_MAX;
+
+	end_reader(link);
 	while (!atomic_load(&link->lost)) {
-		size_t left = tcp_undelivered_bytes(link->config.host->out_fd);
-		if (!left) {
-			latch_wait(link->input_end_fd, HANG_UP_MS);
+		uint64_t before = undelivered;
+		if (poll(&holder, 1, STALL_CHECK_MS) > 0 && !hear_holder(link, &undelivered))
 			return;
-		}
-		if (left < before)
+		if (undelivered < before)
 			stalled_since_ns = 0;
-		before = left;
 		check_stall(link, &stalled_since_ns);
-		if (latch_wait(link->input_end_fd, LINGER_CHECK_MS))
-			return;
 	}
-}
-
-static int prepare_output(struct host_link *link, struct error *err)
-{
-	int fd = link->config.host->out_fd;
-	struct stat status;
-	if (fstat(fd, &status) < 0)
-		return error_errno(err, errno, "cannot use the host's connection");
-
-	link->is_socket = S_ISSOCK(status.st_mode);
-	link->is_tcp = link->is_socket && tcp_is_connection(fd);
-	if (!link->is_socket && fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) < 0)
-		return error_errno(err, errno, "cannot use the host's connection");
-	return 0;
 }
 
 int host_link_open(struct host_link **out, const struct host_link_config *config, struct error *err)
@@ -283,33 +231,22 @@ int host_link_open(struct host_link **out, const struct host_link_config *config
 	struct host_link *link = malloc(sizeof(*link));
 	if (!link)
 		return error_no_memory(err);
-	*link = (struct host_link){ .config = *config, .quit_fd = -1, .input_end_fd = -1 };
+	*link = (struct host_link){ .config = *config,
+				    .channel_fd = config->host->holder->channel_fd };
 
-	const struct buffer *unread = config->host->unread;
-	if (unread)
-		buffer_add(&link->commands, unread->data, unread->length);
-
-	int rc = link->commands.failed ? error_no_memory(err) : prepare_output(link, err);
-	if (rc == 0)
-		rc = latch_open(&link->quit_fd, err);
-	if (rc == 0)
-		rc = latch_open(&link->input_end_fd, err);
-	if (rc < 0) {
-		host_link_close(link);
-		return rc;
-	}
-	*out = link;
-	return 0;
+	int rc = latch_open(&link->quit_fd, err);
+	if (rc < 0)
+		free(link);
+	else
+		*out = link;
+	return rc;
 }
 
 void host_link_close(struct host_link *link)
 {
 	if (!link)
 		return;
-	latch_set(link->quit_fd);
-	worker_join(&link->reader);
+	end_reader(link);
 	file_close(&link->quit_fd);
-	file_close(&link->input_end_fd);
-	buffer_free(&link->commands);
 	free(link);
 }

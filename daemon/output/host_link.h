@@ -1,18 +1,28 @@
 /*
- * host_link.h: the connection to a host during a capture. A thread of its own reads the commands,
- * so Ping and Stop wait for nothing, and watches that the host is still there.
+ * host_link.h: the link to a host during a capture, by way of the process that holds its
+ * connection. A thread of its own reads the commands, so Ping and Stop wait for nothing.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/capture/capture.h"
-#include "daemon/capture/outbox.h"
+#include "daemon/output/outbox.h"
+#include "daemon/system/process/sandbox.h"
+#include "support/buffer.h"
+#include "support/log.h"
+
+/* A host that has sent APC Start. The capture ends the stream, but closes nothing. */
+struct capture_host {
+	const struct sandbox *holder; /* speaks as holder_messages.h says */
+	int pipe_fd;		      /* to the host; it does not block */
+	/* Called just before the end marker is sent, or when the host has left. May be NULL. */
+	void (*on_ending)(void *argument);
+	void *argument;
+};
 
 /* While a capture runs, a host that is alive may stall for as long as it likes. */
 struct host_patience {
-	uint64_t silent_ns;    /* its TCP answers nothing at all */
 	uint64_t stalled_ns;   /* the capture is over, and it takes no data */
 	uint64_t signalled_ns; /* the same, once the daemon has been told to stop */
 };
@@ -47,14 +57,11 @@ bool host_link_is_lost(struct host_link *link);
 /* Returns 0, or the error if the host has broken the protocol. */
 int host_link_fault(struct host_link *link, struct error *err);
 
-/* Sends a response directly, once the outbox has finished. A lost host gets nothing. */
-void host_link_send(struct host_link *link, uint8_t code, const void *body, size_t length);
-
-/* Tells the server that the capture is ending, then sends the end marker and the end of stream. */
-void host_link_end(struct host_link *link);
-
 /*
- * Waits until the host has everything. Closing earlier would answer a late Ping with a reset,
- * which destroys the data still on its way.
+ * Once the outbox has finished: sends the last responses, tells the server that the capture is
+ * ending, then sends the end marker and the end of stream. A lost host gets nothing.
  */
+void host_link_end(struct host_link *link, const struct buffer *last_words);
+
+/* Waits until the holder has delivered everything, or the host is given up. */
 void host_link_linger(struct host_link *link);

@@ -1,32 +1,21 @@
-#include "daemon/perf/symbols.h"
+#include "daemon/output/kernel_names.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/system/machine/build_id.h"
 #include "protocol/attrs.h"
+#include "support/doctor_hint.h"
 #include "support/file.h"
+#include "support/kallsyms.h"
 #include "support/text.h"
 
 #define PIECE_BYTES 65536
-#define NOTES_LIMIT_BYTES 65536
-
-/* Lines read "ffffffff81000000 T _text". */
-static bool is_code(const char *line)
-{
-	const char *space = strchr(line, ' ');
-
-	return space && space[1] && strchr("tTwW", space[1]);
-}
-
-static bool is_hidden(const char *line)
-{
-	return line[strspn(line, "0")] == ' ';
-}
 
 static int append(struct kallsyms *k, struct buffer *piece)
 {
@@ -49,10 +38,11 @@ static int copy_symbols(struct kallsyms *k, FILE *symbols)
 	attrs_begin(&piece);
 	pack_i32(&piece, ATTRS_KALLSYMS);
 	while (rc == 0 && getline(&line, &capacity, symbols) > 0) {
-		if (!is_code(line))
+		struct kallsyms_function function;
+		if (!kallsyms_read_function(line, &function))
 			continue;
 		/* The kernel hides every address or none. */
-		if (!any && is_hidden(line))
+		if (!any && !function.address)
 			break;
 		any = true;
 		buffer_add_text(&piece, line);
@@ -86,43 +76,25 @@ int kallsyms_prepare(struct kallsyms *k, const char *root, struct error *err)
 	if (rc == -EPERM)
 		return error_set(err, EPERM,
 				 "%s hides its addresses; run as root or with CAP_SYSLOG, with "
-				 "kernel.kptr_restrict below 2",
+				 "kernel.kptr_restrict below 2" DOCTOR_HINT,
 				 path);
 	return error_errno(err, -rc, "cannot copy %s", path);
 }
 
-void kallsyms_send(struct kallsyms *k, const struct source_env *env)
+void kallsyms_send(struct kallsyms *k, struct outbox *outbox)
 {
 	if (k->fd >= 0)
-		outbox_describe_file(env->outbox, k->fd, k->length);
+		outbox_describe_file(outbox, k->fd, k->length);
 	k->fd = -1;
 }
 
-static size_t padded(uint32_t length)
-{
-	return ((size_t)length + 3) & ~(size_t)3;
-}
-
-/* A file of ELF notes, whose layout is the same for 32 and 64 bits. module may be NULL. */
+/* module may be NULL. */
 static void write_build_id(struct buffer *frame, const char *path, const char *module)
 {
-	struct buffer notes = { 0 };
-
-	(void)file_read(path, NOTES_LIMIT_BYTES, &notes, NULL);
-	for (struct cursor c = cursor_over(notes.data, notes.length);
-	     cursor_left(&c) > sizeof(Elf32_Nhdr);) {
-		Elf32_Nhdr note;
-		memcpy(&note, unpack_raw(&c, sizeof(note)), sizeof(note));
-		const uint8_t *name = unpack_raw(&c, padded(note.n_namesz));
-		const uint8_t *id = unpack_raw(&c, padded(note.n_descsz));
-		if (!c.failed && note.n_type == NT_GNU_BUILD_ID &&
-		    note.n_namesz == sizeof(ELF_NOTE_GNU) && note.n_descsz <= notes.length &&
-		    memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0) {
-			attrs_write_build_id(frame, module, id, note.n_descsz);
-			break;
-		}
-	}
-	buffer_free(&notes);
+	struct buffer id = { 0 };
+	if (build_id_read(path, &id, NULL) == 0 && id.length)
+		attrs_write_build_id(frame, module, id.data, id.length);
+	buffer_free(&id);
 }
 
 void build_ids_write(struct buffer *frame, const char *root)
@@ -130,7 +102,7 @@ void build_ids_write(struct buffer *frame, const char *root)
 	char path[PATH_MAX];
 
 	attrs_begin(frame);
-	text_format(path, sizeof(path), "%s/sys/kernel/notes", root);
+	text_format(path, sizeof(path), "%s" KERNEL_NOTES, root);
 	write_build_id(frame, path, NULL);
 
 	text_format(path, sizeof(path), "%s/sys/module", root);

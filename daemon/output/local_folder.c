@@ -1,4 +1,4 @@
-#include "daemon/capture/local_folder.h"
+#include "daemon/output/local_folder.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/compact.h"
 #include "protocol/folder.h"
 #include "protocol/message.h"
 #include "support/text.h"
@@ -13,8 +14,19 @@
 struct local_folder {
 	pthread_mutex_t lock; /* the writer serves one thread at a time */
 	struct folder_writer *writer;
+	struct compact_reader compact;
 	bool published;
 };
+
+static int add_frame(struct local_folder *f, const uint8_t *frame, size_t length, struct error *err)
+{
+	struct cursor rest;
+	if (frame_open(&rest, frame, length) != FRAME_COMPACT_PERF)
+		return folder_writer_add(f->writer, frame, length, err);
+	if (compact_expand(&f->compact, &rest) < 0)
+		return error_no_memory(err);
+	return folder_writer_add(f->writer, f->compact.whole.data, f->compact.whole.length, err);
+}
 
 static int add_frames(void *context, const uint8_t *responses, size_t length, struct error *err)
 {
@@ -25,7 +37,7 @@ static int add_frames(void *context, const uint8_t *responses, size_t length, st
 
 	pthread_mutex_lock(&f->lock);
 	while (rc == 0 && (rc = message_read(&in, WIRE_MAX_RESPONSE_BYTES, &response, err)) > 0)
-		rc = folder_writer_add(f->writer, response.body, response.length, err);
+		rc = add_frame(f, response.body, response.length, err);
 	pthread_mutex_unlock(&f->lock);
 	return rc;
 }
@@ -135,6 +147,7 @@ void local_folder_close(struct local_folder *f)
 	if (!f)
 		return;
 	folder_writer_close(f->writer);
+	compact_reader_free(&f->compact);
 	pthread_mutex_destroy(&f->lock);
 	free(f);
 }

@@ -3,8 +3,18 @@
 
 #include <stdbool.h>
 
-#include "daemon/capture/capture.h"
-#include "daemon/capture/outbox.h"
+#include "daemon/output/outbox.h"
+#include "support/buffer.h"
+#include "support/log.h"
+
+struct capture_folder {
+	const char *path; /* ends in .apc */
+	const char *events_xml;
+	const char *counters_xml;
+	const char *captured_xml;
+	const char *const *images;
+	size_t image_count;
+};
 
 struct local_folder;
 

@@ -1,12 +1,12 @@
-#include "daemon/capture/outbox.h"
+#include "daemon/output/outbox.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/capture/latch.h"
-#include "daemon/capture/worker.h"
 #include "protocol/message.h"
 #include "support/file.h"
+#include "support/latch.h"
+#include "support/worker.h"
 
 /* The size of a write, and so the most data that an ACK waits for, but for one larger frame. */
 #define CHUNK_BYTES (64U << 10)
@@ -17,7 +17,7 @@
 
 #define ACKS_PER_WRITE 64
 
-enum share {
+enum queue_share {
 	SHARE_VALUES,
 	SHARE_RAW,
 	SHARE_DESCRIPTIONS,
@@ -134,11 +134,11 @@ static void count_for_one_shot(struct outbox *o, size_t length)
 		latch_set(o->config.stop_fd);
 }
 
-static void append(struct outbox *o, enum share share, uint8_t code, const void *body,
-		   size_t length)
+/* Returns where the body goes, or NULL. The caller fills it in before it unlocks. */
+static uint8_t *append(struct outbox *o, enum queue_share share, uint8_t code, size_t length)
 {
 	if (o->failure || o->finishing)
-		return;
+		return NULL;
 
 	struct error err;
 	if (o->share_bytes[SHARE_VALUES] > OUTBOX_LIMIT_BYTES) {
@@ -148,18 +148,16 @@ static void append(struct outbox *o, enum share share, uint8_t code, const void 
 			       "counters or use a faster link",
 			       OUTBOX_LIMIT_BYTES >> 20),
 		     &err);
-		return;
+		return NULL;
 	}
 
 	size_t total = WIRE_HEADER_BYTES + length;
 	struct chunk *c = chunk_with_room(o, total);
 	if (!c) {
 		fail(o, error_no_memory(&err), &err);
-		return;
+		return NULL;
 	}
 	message_header(c->bytes + c->length, code, length);
-	if (length)
-		memcpy(c->bytes + c->length + WIRE_HEADER_BYTES, body, length);
 	c->length += total;
 	c->share_bytes[share] += total;
 	o->share_bytes[share] += total;
@@ -169,32 +167,63 @@ static void append(struct outbox *o, enum share share, uint8_t code, const void 
 		count_for_one_shot(o, total);
 	if (o->queued_bytes - o->due_bytes >= WAKE_BYTES)
 		wake_sender(o);
+	return c->bytes + c->length - length;
 }
 
-static bool add_frame(struct outbox *o, enum share share, const void *frame, size_t length)
+static bool add_frame(struct outbox *o, enum queue_share share, const void *head,
+		      size_t head_length, const void *rest, size_t rest_length, size_t growth)
 {
+	size_t length = head_length + rest_length;
+
 	pthread_mutex_lock(&o->lock);
-	bool fits = share != SHARE_RAW || o->share_bytes[share] + length <= OUTBOX_RAW_BYTES;
+	bool fits =
+		share != SHARE_RAW || o->share_bytes[share] + length + growth <= OUTBOX_RAW_BYTES;
 	/* An empty frame would be the end marker. */
-	if (fits && length)
-		append(o, share, RESPONSE_APC_DATA, frame, length);
+	uint8_t *body = fits && length ? append(o, share, RESPONSE_APC_DATA, length) : NULL;
+	if (body) {
+		memcpy(body, head, head_length);
+		o->tail->share_bytes[share] += growth;
+		o->share_bytes[share] += growth;
+	}
+	if (body && rest_length)
+		memcpy(body + head_length, rest, rest_length);
 	pthread_mutex_unlock(&o->lock);
 	return fits;
 }
 
 void outbox_put(struct outbox *o, const void *frame, size_t length)
 {
-	add_frame(o, SHARE_VALUES, frame, length);
+	add_frame(o, SHARE_VALUES, frame, length, NULL, 0, 0);
 }
 
 bool outbox_offer(struct outbox *o, const void *frame, size_t length)
 {
-	return add_frame(o, SHARE_RAW, frame, length);
+	return add_frame(o, SHARE_RAW, frame, length, NULL, 0, 0);
+}
+
+bool outbox_offer_growing(struct outbox *o, const void *frame, size_t length, size_t growth)
+{
+	return add_frame(o, SHARE_RAW, frame, length, NULL, 0, growth);
+}
+
+bool outbox_offer_parts(struct outbox *o, const void *head, size_t head_length, const void *rest,
+			size_t rest_length)
+{
+	return add_frame(o, SHARE_RAW, head, head_length, rest, rest_length, 0);
 }
 
 void outbox_describe(struct outbox *o, const void *frame, size_t length)
 {
-	add_frame(o, SHARE_DESCRIPTIONS, frame, length);
+	add_frame(o, SHARE_DESCRIPTIONS, frame, length, NULL, 0, 0);
+}
+
+bool outbox_describe_buffer(struct outbox *o, struct buffer *frame)
+{
+	bool whole = !frame->failed;
+	if (whole)
+		outbox_describe(o, frame->data, frame->length);
+	buffer_free(frame);
+	return whole;
 }
 
 void outbox_describe_file(struct outbox *o, int fd, size_t length)
@@ -224,6 +253,22 @@ unsigned outbox_pressure(struct outbox *o)
 	return (unsigned)(bytes * 100 / OUTBOX_VALUE_BYTES);
 }
 
+size_t outbox_described_bytes(struct outbox *o)
+{
+	pthread_mutex_lock(&o->lock);
+	size_t bytes = o->share_bytes[SHARE_DESCRIPTIONS];
+	pthread_mutex_unlock(&o->lock);
+	return bytes;
+}
+
+void outbox_out_of_memory(struct outbox *o)
+{
+	struct error err;
+	pthread_mutex_lock(&o->lock);
+	fail(o, error_no_memory(&err), &err);
+	pthread_mutex_unlock(&o->lock);
+}
+
 void outbox_flush(struct outbox *o)
 {
 	pthread_mutex_lock(&o->lock);
@@ -234,7 +279,7 @@ void outbox_flush(struct outbox *o)
 void outbox_respond(struct outbox *o, uint8_t code)
 {
 	pthread_mutex_lock(&o->lock);
-	append(o, SHARE_DESCRIPTIONS, code, NULL, 0);
+	append(o, SHARE_DESCRIPTIONS, code, 0);
 	wake_sender(o);
 	pthread_mutex_unlock(&o->lock);
 }

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "support/buffer.h"
 #include "support/error.h"
 
 #define OUTBOX_VALUE_BYTES (4U << 20) /* the share of outbox_put() at a pressure of 100 */
@@ -52,6 +53,13 @@ void outbox_put(struct outbox *o, const void *frame, size_t length);
  */
 bool outbox_offer(struct outbox *o, const void *frame, size_t length);
 
+/* The same for a frame that the destination will enlarge by so much, which the share counts too. */
+bool outbox_offer_growing(struct outbox *o, const void *frame, size_t length, size_t growth);
+
+/* As outbox_offer(), for a frame that is in two pieces. */
+bool outbox_offer_parts(struct outbox *o, const void *head, size_t head_length, const void *rest,
+			size_t rest_length);
+
 /*
  * How full the queue's share for outbox_put() is, in percent of 4 MiB; it may pass 100. Frames
  * queued with outbox_describe() do not count.
@@ -61,8 +69,17 @@ unsigned outbox_pressure(struct outbox *o);
 /* Like outbox_put(), for what is sent once and may be large: formats, maps, kernel symbols. */
 void outbox_describe(struct outbox *o, const void *frame, size_t length);
 
+/* The same, and frees the buffer. False if memory ran out while the frame was written. */
+bool outbox_describe_buffer(struct outbox *o, struct buffer *frame);
+
 /* The same for a frame that is the first `length` bytes of a file. The outbox closes fd. */
 void outbox_describe_file(struct outbox *o, int fd, size_t length);
+
+/* How much of what those have queued in memory is still to be sent. */
+size_t outbox_described_bytes(struct outbox *o);
+
+/* Fails the capture, for a caller that could not make a frame that must not be lost. */
+void outbox_out_of_memory(struct outbox *o);
 
 /* Wakes the sender. Queued frames may wait for this, so that they leave in few large writes. */
 void outbox_flush(struct outbox *o);

@@ -1,4 +1,4 @@
-#include "daemon/capture/plain.h"
+#include "daemon/output/plain.h"
 
 #include <stdlib.h>
 

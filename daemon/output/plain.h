@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "events/counter.h"
+#include "events/catalogue/counter.h"
 #include "protocol/values.h"
 #include "support/array.h"
 

@@ -1,6 +1,6 @@
-#include "daemon/capture/pressure.h"
+#include "daemon/output/pressure.h"
 
-#include "events/engine.h"
+#include "events/engine/engine.h"
 #include "support/clock.h"
 
 #define RELAXED_PERCENT 20
@@ -12,7 +12,7 @@
 uint64_t pressure_width_ns(unsigned percent_full, uint64_t resolution_ns, uint64_t last_width_ns)
 {
 	if (percent_full >= HOLD_PERCENT)
-		return ENGINE_HOLD_NS;
+		return BINS_HOLD_NS;
 	if (percent_full < (last_width_ns ? RELAXED_PERCENT : WIDEN_PERCENT))
 		return 0;
 
@@ -21,7 +21,7 @@ uint64_t pressure_width_ns(unsigned percent_full, uint64_t resolution_ns, uint64
 	unsigned steps = percent_full < WIDEN_PERCENT
 				 ? 1
 				 : 1 + (percent_full - WIDEN_PERCENT) / PERCENT_PER_STEP;
-	while ((steps || width_ns < NS_PER_MS) && width_ns < ENGINE_HOLD_NS / STEP_FACTOR) {
+	while ((steps || width_ns < NS_PER_MS) && width_ns < BINS_HOLD_NS / STEP_FACTOR) {
 		width_ns *= STEP_FACTOR;
 		steps -= steps > 0;
 	}

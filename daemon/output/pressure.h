@@ -5,6 +5,6 @@
 
 /*
  * The width for engine_coarsen(), given how full the outbox is and the last width returned (0 at
- * first). It grows as the outbox fills, up to ENGINE_HOLD_NS, and is 0 again once that has emptied.
+ * first). It grows as the outbox fills, up to BINS_HOLD_NS, and is 0 again once that has emptied.
  */
 uint64_t pressure_width_ns(unsigned percent_full, uint64_t resolution_ns, uint64_t last_width_ns);

@@ -1,14 +1,11 @@
-#include "daemon/perf/summary.h"
+#include "daemon/output/summary.h"
 
-#include <glob.h>
+#include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "daemon/perf/access.h"
-#include "daemon/perf/pmu.h"
-#include "daemon/perf/send.h"
 #include "protocol/summary.h"
 #include "support/array.h"
 #include "support/clock.h"
@@ -56,25 +53,43 @@ static void add_kernel(struct attributes *a)
 }
 
 /* The file cpu/caps/max_precise becomes the attribute perf.devices.cpu.caps.max_precise. */
-static void add_device_files(struct attributes *a, const char *root, const char *pattern)
+static void add_device_file(struct attributes *a, const char *root, const char *file)
 {
 	char path[PATH_MAX];
-	glob_t found;
+	char name[PATH_MAX];
+	char value[256];
 
-	text_format(path, sizeof(path), "%s" PMU_DEVICES "/%s", root, pattern);
-	if (glob(path, 0, NULL, &found) != 0)
+	text_format(path, sizeof(path), "%s" PMU_DEVICES "/%s", root, file);
+	text_format(name, sizeof(name), "perf.devices.%s", file);
+	for (char *slash = name; (slash = strchr(slash, '/'));)
+		*slash = '.';
+	if (file_read_line(path, value, sizeof(value)) == 0)
+		add(a, name, value);
+}
+
+/* Visits each entry of a folder under the devices. glibc's glob() can free twice at ENOMEM. */
+static void add_each(struct attributes *a, const char *root, const char *folder,
+		     void (*visit)(struct attributes *a, const char *root, const char *entry))
+{
+	char path[PATH_MAX];
+	text_format(path, sizeof(path), "%s" PMU_DEVICES "/%s", root, folder);
+	DIR *dir = opendir(path);
+	if (!dir)
 		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		char name[PATH_MAX];
-		char value[256];
-		text_format(name, sizeof(name), "perf.devices%s",
-			    found.gl_pathv[i] + strlen(root) + strlen(PMU_DEVICES));
-		for (char *slash = name; (slash = strchr(slash, '/'));)
-			*slash = '.';
-		if (file_read_line(found.gl_pathv[i], value, sizeof(value)) == 0)
-			add(a, name, value);
-	}
-	globfree(&found);
+	for (const struct dirent *entry; (entry = readdir(dir));)
+		if (entry->d_name[0] != '.' &&
+		    text_format(path, sizeof(path), "%s%s", folder, entry->d_name))
+			visit(a, root, path);
+	closedir(dir);
+}
+
+static void add_device(struct attributes *a, const char *root, const char *device)
+{
+	char path[PATH_MAX];
+	text_format(path, sizeof(path), "%s/type", device);
+	add_device_file(a, root, path);
+	text_format(path, sizeof(path), "%s/caps/", device);
+	add_each(a, root, path, add_device_file);
 }
 
 static int by_name(const void *left, const void *right)
@@ -83,18 +98,14 @@ static int by_name(const void *left, const void *right)
 		      ((const struct summary_attribute *)right)->name);
 }
 
-static void add_perf(struct attributes *a, const struct source_env *env)
+static void add_perf(struct attributes *a, const struct machine *machine,
+		     const struct raw_start *start)
 {
-	const struct machine *machine = env->machine;
-
-	add_flag(a, "perf.can_access_tracepoints",
-		 tracing_dir(env->tracing, NULL) &&
-			 perf_access_probe(machine) == PERF_ACCESS_FIELDS);
+	add_flag(a, "perf.can_access_tracepoints", start->reads_tracepoints);
 	add_flag(a, "perf.has_attr_context_switch", machine_kernel_at_least(machine, 4, 3));
 	add_flag(a, "perf.is_root", machine->is_root);
-	add_flag(a, "perf.is_system_wide", env->scope->system_wide);
-	add_device_files(a, machine->root, "*/type");
-	add_device_files(a, machine->root, "*/caps/*");
+	add_flag(a, "perf.is_system_wide", start->system_wide);
+	add_each(a, machine->root, "", add_device);
 	if (!a->failed)
 		qsort(a->list.items + LEADING_ATTRIBUTES, a->list.count - LEADING_ATTRIBUTES,
 		      sizeof(*a->list.items), by_name);
@@ -105,43 +116,47 @@ static uint64_t clock_at(clockid_t clock, uint64_t origin_ns)
 	return clock_read_ns(clock) - (clock_now_ns() - origin_ns);
 }
 
-void summary_send_core(const struct source_env *env, unsigned cpu)
+bool summary_send_core(const struct encoder_config *config, unsigned cpu)
 {
-	const struct machine_cpu *core = &env->machine->cpus[cpu];
-	const struct cluster *cluster = &env->machine->clusters[core->cluster];
+	const struct machine_cpu *core = &config->machine->cpus[cpu];
+	const struct cluster *cluster = &config->machine->clusters[core->cluster];
 	struct buffer frame = { 0 };
 
 	if (!core->present || !cluster->core_name[0])
-		return;
+		return true;
 	summary_write_core_name(&frame, cpu, cluster->cpuid, cluster->core_name);
-	perf_send(env, &frame);
+	return outbox_describe_buffer(config->outbox, &frame);
 }
 
-void summary_send(const struct source_env *env)
+bool summary_send(const struct encoder_config *config, const struct raw_start *start)
 {
-	if (!env->outbox)
-		return;
-
-	const struct summary_clocks clocks = {
-		.realtime_ns = clock_at(CLOCK_REALTIME, env->origin_ns),
-		.boottime_ns = clock_at(CLOCK_BOOTTIME, env->origin_ns),
-		.origin_ns = env->origin_ns,
-		.monotonic_ns = clock_at(CLOCK_MONOTONIC, env->origin_ns),
+	const struct raw_clocks present = {
+		.realtime_ns = clock_at(CLOCK_REALTIME, start->origin_ns),
+		.boottime_ns = clock_at(CLOCK_BOOTTIME, start->origin_ns),
+		.monotonic_ns = clock_at(CLOCK_MONOTONIC, start->origin_ns),
 	};
+	const struct raw_clocks *at = start->clocks ? start->clocks : &present;
+	const struct summary_clocks clocks = { .realtime_ns = at->realtime_ns,
+					       .boottime_ns = at->boottime_ns,
+					       .origin_ns = start->origin_ns,
+					       .monotonic_ns = at->monotonic_ns };
 	struct attributes a = { 0 };
 	struct buffer frame = { 0 };
 
 	add_kernel(&a);
-	if (env->settings->protocol == WIRE_PROTOCOL)
-		add_perf(&a, env);
-	summary_write(&frame, env->settings->protocol, &clocks, a.list.items, a.list.count);
-	perf_send(env, &frame);
+	if (config->settings->protocol == WIRE_PROTOCOL)
+		add_perf(&a, config->machine, start);
+	summary_write(&frame,
+		      protocol_number(config->settings->protocol, config->settings->announced),
+		      &clocks, a.list.items, a.list.count);
+	bool whole = outbox_describe_buffer(config->outbox, &frame);
 	for (size_t i = 0; i < a.list.count; i++) {
 		free((char *)a.list.items[i].name);
 		free((char *)a.list.items[i].value);
 	}
 	free(a.list.items);
 
-	for (unsigned cpu = 0; cpu < env->machine->cpu_count; cpu++)
-		summary_send_core(env, cpu);
+	for (unsigned cpu = 0; cpu < config->machine->cpu_count; cpu++)
+		whole &= summary_send_core(config, cpu);
+	return whole;
 }

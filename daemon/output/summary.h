@@ -1,10 +1,11 @@
 /* summary.h: the first frames of a capture: its clocks, its kernel and the names of its cores. */
 #pragma once
 
-#include "daemon/collectors/source.h"
+#include "daemon/output/encoder.h"
+#include "daemon/output/raw_sink.h"
 
-/* Call once origin_ns is set, before the sources start. Does nothing without an outbox. */
-void summary_send(const struct source_env *env);
+/* Both are false if memory runs out. */
+bool summary_send(const struct encoder_config *config, const struct raw_start *start);
 
 /* Does nothing for a CPU without an Arm id. */
-void summary_send_core(const struct source_env *env, unsigned cpu);
+bool summary_send_core(const struct encoder_config *config, unsigned cpu);

@@ -1,13 +1,14 @@
-#include "daemon/perf/names.h"
+#include "daemon/output/thread_names.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "daemon/perf/send.h"
-#include "daemon/perf/tasks.h"
+#include "daemon/output/encoder.h"
+#include "events/decode/perf_record.h"
 #include "protocol/frame.h"
 #include "support/array.h"
 #include "support/map.h"
+#include "support/string_map.h"
 #include "support/text.h"
 
 /* A cookie stands for an executable. Those below this one have fixed meanings. */
@@ -21,7 +22,7 @@ struct name {
 	char text[TASK_NAME_BYTES];
 };
 
-struct change {
+struct name_change {
 	uint32_t type;
 	int32_t parent_tid;
 	struct activity_link link;
@@ -30,12 +31,14 @@ struct change {
 
 /* Each different name has a cookie, and a process is known by the name of its first thread. */
 struct names {
-	const struct source_env *env;
+	struct outbox *outbox;
+	unsigned cpu_count;
+	uint64_t origin_ns;
+	struct perf_layout layout;
 	pthread_mutex_t lock;
-	ARRAY(struct name) by_cookie;
-	struct map cookies_by_hash;
+	struct string_map cookies; /* by name, in the order of their numbers */
 	struct map cookies_by_tid;
-	ARRAY(struct change) pending;
+	ARRAY(struct name_change) pending;
 	struct buffer frame;
 	uint64_t dropped;
 	bool started;
@@ -43,12 +46,13 @@ struct names {
 	uint64_t passed_ns; /* the earliest of their times */
 };
 
-int names_open(struct names **out, const struct source_env *env, struct error *err)
+int names_open(struct names **out, struct outbox *outbox, unsigned cpu_count, struct error *err)
 {
 	struct names *n = calloc(1, sizeof(*n));
 	if (!n)
 		return error_no_memory(err);
-	n->env = env;
+	n->outbox = outbox;
+	n->cpu_count = cpu_count;
 	pthread_mutex_init(&n->lock, NULL);
 	*out = n;
 	return 0;
@@ -59,9 +63,8 @@ void names_close(struct names *n)
 	if (!n)
 		return;
 	pthread_mutex_destroy(&n->lock);
-	free(n->by_cookie.items);
 	free(n->pending.items);
-	map_free(&n->cookies_by_hash);
+	string_map_free(&n->cookies);
 	map_free(&n->cookies_by_tid);
 	buffer_free(&n->frame);
 	free(n);
@@ -72,20 +75,20 @@ static int32_t cookie_for(struct names *n, const char *text)
 	struct name name = { 0 };
 	text_format(name.text, sizeof(name.text), "%s", text);
 
-	uint64_t hash = map_hash(name.text, sizeof(name.text));
-	const uint64_t *known = map_find(&n->cookies_by_hash, hash);
+	const struct string_entry *known = string_map_find(&n->cookies, name.text);
 	if (known)
-		return (int32_t)*known;
+		return (int32_t)known->value;
 
-	int32_t cookie = FIRST_COOKIE + (int32_t)n->by_cookie.count;
-	if (n->by_cookie.count == MAX_COOKIES || !array_push(&n->by_cookie, name) ||
-	    !map_put(&n->cookies_by_hash, hash, (uint64_t)cookie))
+	int32_t cookie = FIRST_COOKIE + (int32_t)n->cookies.entries.count;
+	if (n->cookies.entries.count == MAX_COOKIES ||
+	    !string_map_put(&n->cookies, name.text, (uint64_t)cookie))
 		return UNKNOWN_COOKIE;
 
 	struct buffer frame = { 0 };
 	name_begin(&frame, 0);
 	name_write_cookie(&frame, cookie, name.text);
-	perf_send(n->env, &frame);
+	if (!outbox_describe_buffer(n->outbox, &frame))
+		n->dropped++;
 	return cookie;
 }
 
@@ -97,7 +100,7 @@ static int32_t cookie_of(const struct names *n, int32_t tid)
 
 static void offer(struct names *n)
 {
-	if (n->frame.failed || !outbox_offer(n->env->outbox, n->frame.data, n->frame.length))
+	if (n->frame.failed || !outbox_offer(n->outbox, n->frame.data, n->frame.length))
 		n->dropped++;
 	buffer_clear(&n->frame);
 }
@@ -108,7 +111,7 @@ static void announce(struct names *n, struct activity_link link, int32_t name_co
 	    map_put(&n->cookies_by_tid, (uint32_t)link.tid, (uint64_t)name_cookie)) {
 		name_begin(&n->frame, 0);
 		name_write_thread(&n->frame, link.time_ns, link.tid,
-				  n->by_cookie.items[name_cookie - FIRST_COOKIE].text);
+				  n->cookies.entries.items[name_cookie - FIRST_COOKIE]->key);
 		offer(n);
 	}
 	link.cookie = cookie_of(n, link.pid);
@@ -117,38 +120,40 @@ static void announce(struct names *n, struct activity_link link, int32_t name_co
 	offer(n);
 }
 
-static void announce_existing(void *argument, const struct task *task)
+void names_begin(struct names *n, uint64_t origin_ns, uint64_t sample_type)
 {
-	struct names *n = argument;
+	n->origin_ns = origin_ns;
+	n->layout = (struct perf_layout){ .sample_type = sample_type, .sample_id_all = true };
+}
 
+void names_add_task(struct names *n, const struct proc_task *task)
+{
 	pthread_mutex_lock(&n->lock);
-	announce(n, (struct activity_link){ .pid = task->pid, .tid = task->tid },
-		 cookie_for(n, task->name));
+	if (task)
+		announce(n, (struct activity_link){ .pid = task->pid, .tid = task->tid },
+			 cookie_for(n, task->name));
+	n->started = !task;
 	pthread_mutex_unlock(&n->lock);
 }
 
-void names_start(struct names *n)
+void names_add_record(struct names *n, const uint64_t *words, size_t count)
 {
-	tasks_visit(n->env->scope, announce_existing, n);
-	pthread_mutex_lock(&n->lock);
-	n->started = true;
-	pthread_mutex_unlock(&n->lock);
-}
+	struct perf_record record;
+	if (!perf_record_decode(&record, &n->layout, words, count))
+		return;
 
-void names_add(struct names *n, const struct perf_record *record)
-{
-	struct change change = {
-		.type = record->type,
-		.link = { .time_ns = perf_since_origin(n->env, record->time_ns),
-			  .pid = record->pid,
-			  .tid = record->tid },
+	struct name_change change = {
+		.type = record.type,
+		.link = { .time_ns = since_origin(record.time_ns, n->origin_ns),
+			  .pid = record.pid,
+			  .tid = record.tid },
 	};
 
-	if (record->type == PERF_RECORD_COMM)
-		text_format(change.name.text, sizeof(change.name.text), "%s", record->comm.name);
-	else if (record->type == PERF_RECORD_FORK)
-		change.parent_tid = record->task.parent_tid;
-	else if (record->type != PERF_RECORD_EXIT)
+	if (record.type == PERF_RECORD_COMM)
+		text_format(change.name.text, sizeof(change.name.text), "%s", record.comm.name);
+	else if (record.type == PERF_RECORD_FORK)
+		change.parent_tid = record.task.parent_tid;
+	else if (record.type != PERF_RECORD_EXIT)
 		return;
 
 	pthread_mutex_lock(&n->lock);
@@ -157,7 +162,7 @@ void names_add(struct names *n, const struct perf_record *record)
 	pthread_mutex_unlock(&n->lock);
 }
 
-static void apply(struct names *n, const struct change *change)
+static void apply(struct names *n, const struct name_change *change)
 {
 	if (change->type == PERF_RECORD_COMM)
 		announce(n, change->link, cookie_for(n, change->name.text));
@@ -169,14 +174,14 @@ static void apply(struct names *n, const struct change *change)
 
 static int by_time(const void *left, const void *right)
 {
-	uint64_t a = ((const struct change *)left)->link.time_ns;
-	uint64_t b = ((const struct change *)right)->link.time_ns;
+	uint64_t a = ((const struct name_change *)left)->link.time_ns;
+	uint64_t b = ((const struct name_change *)right)->link.time_ns;
 	return (a > b) - (a < b);
 }
 
 static void apply_until(struct names *n, uint64_t time_ns)
 {
-	struct change *changes = n->pending.items;
+	struct name_change *changes = n->pending.items;
 	size_t done = 0;
 
 	qsort(changes, n->pending.count, sizeof(*changes), by_time);
@@ -186,19 +191,18 @@ static void apply_until(struct names *n, uint64_t time_ns)
 	memmove(changes, changes + done, n->pending.count * sizeof(*changes));
 }
 
-void names_advance(struct names *n, uint64_t time_ns)
+uint64_t names_advance(struct names *n, uint64_t time_ns)
 {
 	pthread_mutex_lock(&n->lock);
 	if (!n->reports++ || time_ns < n->passed_ns)
 		n->passed_ns = time_ns;
-	if (n->reports == n->env->machine->cpu_count) {
+	if (n->reports == n->cpu_count) {
 		n->reports = 0;
 		if (n->started && n->pending.count)
-			apply_until(n, perf_since_origin(n->env, n->passed_ns));
+			apply_until(n, since_origin(n->passed_ns, n->origin_ns));
 	}
-	if (n->dropped)
-		engine_notice_now(n->env->engine, NOTICE_RAW_DROPPED, NO_CPU, n->dropped,
-				  "thread names");
+	uint64_t dropped = n->dropped;
 	n->dropped = 0;
 	pthread_mutex_unlock(&n->lock);
+	return dropped;
 }

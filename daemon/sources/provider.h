@@ -3,11 +3,11 @@
 
 #include <stdbool.h>
 
-#include "daemon/machine/machine.h"
-#include "daemon/tracing/tracing.h"
-#include "events/counter.h"
+#include "daemon/system/machine/machine.h"
+#include "daemon/system/tracefs/tracing.h"
+#include "events/catalogue/counter.h"
 #include "support/log.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 struct provider_env {
 	const struct machine *machine;
@@ -20,6 +20,12 @@ struct provider_env {
 
 #define PROVIDER_NOT_MINE 1
 
+/* As attributes; "" for none. */
+struct provided_units {
+	char multiplier[64];
+	char units[64];
+};
+
 /* Opened once for each inventory. Any member but check may be NULL. env outlives the state. */
 struct provider {
 	int (*open)(void **state, const struct provider_env *env, struct error *err);
@@ -30,6 +36,9 @@ struct provider {
 	 * events/catalogue/system.xml.
 	 */
 	void (*describe)(void *state, const struct provider_env *env, struct xml_writer *w);
+	/* Fills in what the machine says of an entry's values, if anything. out starts empty. */
+	void (*units)(const struct provider_env *env, const struct counter *counter,
+		      struct provided_units *out);
 	/*
 	 * Asked at most once about each entry that is not ftrace_, and about each slot of each set,
 	 * as a counter with the slot's name for its id. Returns 0 if it can be collected;
@@ -43,8 +52,8 @@ struct provider {
 /* PMU and software counters, and those that come from scheduler data and fixed tracepoints. */
 extern const struct provider perf_provider;
 
+/* The counters that have a `pmu` attribute. */
+extern const struct provider pmu_provider;
+
 /* Memory, network, disks, hwmon and filesystem_ counters. */
 extern const struct provider polled_provider;
-
-/* Both of them, then NULL. */
-extern const struct provider *const system_providers[];

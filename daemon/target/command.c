@@ -2,35 +2,28 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/target/processes.h"
-#include "support/clock.h"
+#include "support/child.h"
 #include "support/file.h"
+#include "support/processes.h"
 
-#define EXIT_NOT_RUN 127
-#define TERM_GRACE_NS (2 * NS_PER_S)
-#define KILL_GRACE_NS NS_PER_S
-#define EXIT_CHECK_MS 5
+/* Room for what a command writes while the relay rests. */
+#define PIPE_BYTES (1 << 20)
 
-/*
- * The gate is a socket pair. The child sends a message when it is ready: a lone NUL, or else an
- * error. The parent answers with one byte. Then exec() closes the gate, or an error follows.
- */
 struct command {
-	const char *name;
+	const struct target_settings *settings;
+	bool stdio_is_taken;
 	const struct log *log;
-	pid_t pid;
-	int gate_fd;
+	struct child child;
 	bool released;
-	bool reaped;
+	int read_fds[2]; /* of a relayed command's standard output and error; else -1 */
+	int write_fds[2];
 };
 
 static int become_user(const char *name, struct error *err)
@@ -53,177 +46,132 @@ static int become_user(const char *name, struct error *err)
 	return 0;
 }
 
-static int leave_stdio(struct error *err)
+static bool redirect(const struct command *c)
 {
-	int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (null_fd < 0 || dup2(null_fd, STDIN_FILENO) < 0 ||
-	    dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-		return error_errno(err, errno, "cannot redirect the command's input and output");
-	return 0;
+	if (!c->settings->is_relayed)
+		return !c->stdio_is_taken || file_leave_stdio();
+	return file_leave_stdio() && dup2(c->write_fds[0], STDOUT_FILENO) >= 0 &&
+	       dup2(c->write_fds[1], STDERR_FILENO) >= 0;
 }
 
-static int prepare_child(const struct target_settings *settings, bool stdio_is_taken,
-			 struct error *err)
+static int prepare_child(const void *argument, struct error *err)
 {
-	int rc = stdio_is_taken ? leave_stdio(err) : 0;
-	if (rc == 0 && settings->user && *settings->user)
-		rc = become_user(settings->user, err);
+	const struct command *c = argument;
+	const struct target_settings *settings = c->settings;
+	(void)signal(SIGPIPE, SIG_DFL);
+	if (settings->is_apart)
+		setsid();
+	if (!redirect(c))
+		return error_errno(err, errno, "cannot redirect the command's input and output");
 
+	int rc = settings->user && *settings->user ? become_user(settings->user, err) : 0;
 	const char *dir = settings->working_dir;
 	if (rc == 0 && dir && *dir && chdir(dir) < 0)
 		rc = error_errno(err, errno, "cannot run the command in %s", dir);
+	/* Its host could not end it if the daemon were killed. A change of user clears this. */
+	if (settings->is_relayed)
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	return rc;
 }
 
-static void restore_signals(void)
+static int open_pipes(struct command *c, struct error *err)
 {
-	sigset_t none;
-	sigemptyset(&none);
-	(void)signal(SIGPIPE, SIG_DFL);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-static _Noreturn void run_child(const struct target_settings *settings, bool stdio_is_taken,
-				int gate_fd)
-{
-	struct error err = { "" };
-	if (prepare_child(settings, stdio_is_taken, &err) == 0) {
-		char go;
-		if (send(gate_fd, "", 1, MSG_NOSIGNAL) != 1 ||
-		    TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
-			_exit(EXIT_NOT_RUN);
-		restore_signals();
-		execvp(settings->argv[0], settings->argv);
-		error_format(&err, errno, "cannot run %s", settings->argv[0]);
+	for (size_t i = 0; i < 2; i++) {
+		int ends[2];
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return error_errno(err, errno, "cannot start %s", c->settings->argv[0]);
+		(void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+		c->read_fds[i] = ends[0];
+		c->write_fds[i] = ends[1];
 	}
-	(void)send(gate_fd, err.text, strlen(err.text), MSG_NOSIGNAL);
-	_exit(EXIT_NOT_RUN);
+	return 0;
 }
 
 int command_open(struct command **out, const struct target_settings *settings, bool stdio_is_taken,
 		 const struct log *log, struct error *err)
 {
-	int gate[2];
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) < 0)
-		return error_errno(err, errno, "cannot start %s", settings->argv[0]);
+	struct command *c = *out = malloc(sizeof(*c));
+	if (!c)
+		return error_no_memory(err);
+	*c = (struct command){ .settings = settings,
+			       .stdio_is_taken = stdio_is_taken,
+			       .log = log,
+			       .read_fds = { -1, -1 },
+			       .write_fds = { -1, -1 } };
 
-	struct command *c = malloc(sizeof(*c));
-	pid_t pid = c ? fork() : -1;
-	if (pid == 0) {
-		close(gate[0]);
-		run_child(settings, stdio_is_taken, gate[1]);
-	}
-	int code = errno;
-	close(gate[1]);
-	if (pid < 0) {
-		close(gate[0]);
-		free(c);
-		return error_errno(err, code, "cannot start %s", settings->argv[0]);
-	}
-	*c = (struct command){
-		.name = settings->argv[0], .log = log, .pid = pid, .gate_fd = gate[0]
-	};
-	*out = c;
-	return 0;
+	int rc = settings->is_relayed ? open_pipes(c, err) : 0;
+	if (rc == 0)
+		rc = child_fork(&c->child, settings->argv, prepare_child, c, err);
+	file_close(&c->write_fds[0]);
+	file_close(&c->write_fds[1]);
+	return rc;
+}
+
+const int *command_pipes(const struct command *c)
+{
+	return c->read_fds;
 }
 
 pid_t command_pid(const struct command *c)
 {
-	return c->pid;
+	return c->child.pid;
 }
 
-/* Returns 1 for "ready", 0 when the gate has closed, or the child's error. */
-static int read_gate(struct command *c, struct error *err)
+const struct command_result *command_result(const struct command *c)
 {
-	ssize_t got = TEMP_FAILURE_RETRY(read(c->gate_fd, err->text, sizeof(err->text) - 1));
-	if (got <= 0)
-		return 0;
-	err->text[got] = '\0';
-	return err->text[0] ? -ENOEXEC : 1;
+	return &c->child.result;
 }
 
-static int was_killed(const struct command *c, struct error *err)
+static int unless_killed(const struct command *c, int rc, struct error *err)
 {
-	return error_set(err, ECHILD, "%s was killed before it could start", c->name);
+	if (rc == 0 && c->child.died_held)
+		return error_set(err, ECHILD, "%s was killed before it could start",
+				 c->child.program);
+	return rc;
 }
 
 int command_await_ready(struct command *c, struct error *err)
 {
-	int rc = read_gate(c, err);
-	if (rc == 0)
-		return was_killed(c, err);
-	return rc < 0 ? rc : 0;
+	return unless_killed(c, child_await_ready(&c->child, err), err);
 }
 
 int command_release(struct command *c, struct error *err)
 {
-	int rc =
-		send(c->gate_fd, "", 1, MSG_NOSIGNAL) == 1 ? read_gate(c, err) : was_killed(c, err);
-	file_close(&c->gate_fd);
+	int rc = unless_killed(c, child_release(&c->child, err), err);
 	c->released = rc == 0;
 	return rc;
 }
 
 bool command_has_exited(struct command *c)
 {
-	if (c->reaped)
-		return true;
+	const struct command_result *result = &c->child.result;
+	if (!c->child.pid || !child_poll(&c->child) || !c->released)
+		return !c->child.pid;
 
-	int status = 0;
-	pid_t found = waitpid(c->pid, &status, WNOHANG);
-	c->reaped = found != 0;
-	if (found <= 0 || !c->released)
-		return c->reaped;
-
-	if (WIFSIGNALED(status))
-		log_info(c->log, "The command %s was ended by signal %d (%s)", c->name,
-			 WTERMSIG(status), strsignal(WTERMSIG(status)));
+	if (result->signal)
+		log_info(c->log, "The command %s was ended by signal %d (%s)", c->child.program,
+			 result->signal, strsignal(result->signal));
 	else
-		log_write(c->log, WEXITSTATUS(status) ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
-			  "The command %s exited with status %d", c->name, WEXITSTATUS(status));
+		log_write(c->log, result->status ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
+			  "The command %s exited with status %d", c->child.program, result->status);
 	return true;
 }
 
-/* Forgets those that are gone as it waits, so that a reused pid gets no signal. */
-static void signal_and_wait(struct command *c, pid_list *family, int signal, uint64_t grace_ns)
+void command_end(struct command *c)
 {
-	for (size_t i = 0; i < family->count; i++)
-		kill(family->items[i], signal);
-
-	uint64_t deadline_ns = clock_now_ns() + grace_ns;
-	while (clock_now_ns() < deadline_ns) {
-		size_t kept = 0;
-		for (size_t i = 0; i < family->count; i++)
-			if (process_is_alive(family->items[i]))
-				family->items[kept++] = family->items[i];
-		family->count = kept;
-		if (command_has_exited(c) && !kept)
-			return;
-		(void)poll(NULL, 0, EXIT_CHECK_MS);
+	child_cancel(&c->child);
+	if (!command_has_exited(c)) {
+		processes_end_family(c->child.pid);
+		(void)command_has_exited(c);
 	}
-}
-
-/* The command shares the daemon's process group, to keep the terminal; so no killpg(). */
-static void terminate(struct command *c)
-{
-	pid_list family = { 0 };
-	if (pid_list_add(&family, c->pid) && c->released) {
-		(void)processes_add_descendants(&family, NULL);
-		signal_and_wait(c, &family, SIGTERM, TERM_GRACE_NS);
-	}
-	if (family.count) {
-		(void)processes_add_descendants(&family, NULL);
-		signal_and_wait(c, &family, SIGKILL, KILL_GRACE_NS);
-	}
-	free(family.items);
 }
 
 void command_close(struct command *c)
 {
 	if (!c)
 		return;
-	file_close(&c->gate_fd);
-	if (!command_has_exited(c))
-		terminate(c);
+	command_end(c);
+	file_close(&c->read_fds[0]);
+	file_close(&c->read_fds[1]);
 	free(c);
 }

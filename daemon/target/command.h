@@ -4,14 +4,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "daemon/settings.h"
+#include "daemon/config/settings.h"
+#include "support/child.h"
 #include "support/log.h"
 
 struct command;
 
 /*
  * Call while the process has one thread. With stdio_is_taken, the command reads nothing and writes
- * to standard error. If the daemon dies before command_release(), the command never runs.
+ * to standard error. Close *out after a failure too.
  */
 int command_open(struct command **out, const struct target_settings *settings, bool stdio_is_taken,
 		 const struct log *log, struct error *err);
@@ -19,7 +20,14 @@ int command_open(struct command **out, const struct target_settings *settings, b
 /* Ends a command that still runs, with its descendants: SIGTERM, then SIGKILL. Accepts NULL. */
 void command_close(struct command *c);
 
+/* Ends it now, as command_close() would. */
+void command_end(struct command *c);
+
+/* For a relayed command: the pipes of its standard output and error, open until command_close(). */
+const int *command_pipes(const struct command *c);
+
 pid_t command_pid(const struct command *c);
+const struct command_result *command_result(const struct command *c);
 
 /* Waits until the child has its user and working directory. */
 int command_await_ready(struct command *c, struct error *err);

@@ -10,9 +10,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "daemon/capture/worker.h"
 #include "support/clock.h"
 #include "support/map.h"
+#include "support/worker.h"
 
 /* A thread that takes longer is asleep in the kernel, and stops before it runs its own code. */
 #define STOP_WAIT_NS (500 * NS_PER_MS)
@@ -24,16 +24,16 @@
 /* A listing takes time, so one alone can miss a brief process that has left a child behind. */
 #define QUIET_ROUNDS 2
 
-enum grip {
-	GRIP_WANTED,
-	GRIP_SEIZED,
-	GRIP_SETTLED, /* it has stopped, or exited */
-	GRIP_REFUSED,
+enum attachment {
+	ATTACHMENT_WANTED,
+	ATTACHMENT_SEIZED,
+	ATTACHMENT_SETTLED, /* it has stopped, or exited */
+	ATTACHMENT_REFUSED,
 };
 
 struct tracee {
 	pid_t tid;
-	enum grip grip;
+	enum attachment attachment;
 };
 
 struct hold {
@@ -46,14 +46,15 @@ struct hold {
 	bool released;
 };
 
-static enum grip seize(pid_t tid)
+static enum attachment seize(pid_t tid)
 {
 	/* A thread that has just exited gives EPERM too. */
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
-		return errno != ESRCH && thread_is_alive(tid) ? GRIP_REFUSED : GRIP_SETTLED;
+		return errno != ESRCH && thread_is_alive(tid) ? ATTACHMENT_REFUSED
+							      : ATTACHMENT_SETTLED;
 	/* It fails only for a thread that is exiting, which a wait will report. */
 	(void)ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	return GRIP_SEIZED;
+	return ATTACHMENT_SEIZED;
 }
 
 static void *run_tracer(void *argument)
@@ -68,9 +69,9 @@ static void *run_tracer(void *argument)
 		}
 		pid_t tid = h->tracees.items[next].tid;
 		pthread_mutex_unlock(&h->lock);
-		enum grip grip = seize(tid);
+		enum attachment attachment = seize(tid);
 		pthread_mutex_lock(&h->lock);
-		h->tracees.items[next++].grip = grip;
+		h->tracees.items[next++].attachment = attachment;
 	}
 	pthread_mutex_unlock(&h->lock);
 	return NULL;
@@ -93,26 +94,28 @@ static bool has_settled(pid_t tid)
 /* Returns the tracees' states as a set of bits. */
 static unsigned review(struct hold *h)
 {
-	unsigned grips = 0;
+	unsigned attachments = 0;
 	pthread_mutex_lock(&h->lock);
 	for (size_t i = 0; i < h->tracees.count; i++) {
 		struct tracee *t = &h->tracees.items[i];
-		if (t->grip == GRIP_SEIZED || t->grip == GRIP_SETTLED)
-			t->grip = has_settled(t->tid) ? GRIP_SETTLED : GRIP_SEIZED;
-		grips |= 1U << t->grip;
+		if (t->attachment == ATTACHMENT_SEIZED || t->attachment == ATTACHMENT_SETTLED)
+			t->attachment =
+				has_settled(t->tid) ? ATTACHMENT_SETTLED : ATTACHMENT_SEIZED;
+		attachments |= 1U << t->attachment;
 	}
 	pthread_mutex_unlock(&h->lock);
-	return grips;
+	return attachments;
 }
 
 /* Returns whether any thread may not be traced. */
 static bool await_stops(struct hold *h, uint64_t deadline_ns)
 {
 	for (;;) {
-		unsigned grips = review(h);
-		bool stopping = (grips & 1U << GRIP_SEIZED) && clock_now_ns() < deadline_ns;
-		if (!stopping && !(grips & 1U << GRIP_WANTED))
-			return grips & 1U << GRIP_REFUSED;
+		unsigned attachments = review(h);
+		bool stopping =
+			(attachments & 1U << ATTACHMENT_SEIZED) && clock_now_ns() < deadline_ns;
+		if (!stopping && !(attachments & 1U << ATTACHMENT_WANTED))
+			return attachments & 1U << ATTACHMENT_REFUSED;
 		(void)poll(NULL, 0, 1);
 	}
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/target/processes.h"
+#include "support/processes.h"
 
 struct hold;
 

@@ -4,11 +4,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/capture/latch.h"
 #include "daemon/target/command.h"
 #include "daemon/target/hold.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/latch.h"
 #include "support/text.h"
 
 /* The search for -Q rests this long, or four times as long as it took if that is longer. */
@@ -96,6 +96,12 @@ static int watch_exits(struct target *t, struct error *err)
 	return 0;
 }
 
+/* Beside processes that were named, a host's command only sets the duration. */
+static bool watches_command(const struct target *t)
+{
+	return t->command && !(t->settings->is_relayed && t->settings->pid_count);
+}
+
 static int list_threads(struct target *t, struct error *err)
 {
 	const struct target_settings *settings = t->settings;
@@ -108,7 +114,7 @@ static int list_threads(struct target *t, struct error *err)
 			if (!pid_list_add(&t->tids, t->pids.items[i]))
 				rc = error_no_memory(err);
 	}
-	if (rc == 0 && t->command && !pid_list_add(&t->tids, command_pid(t->command)))
+	if (rc == 0 && watches_command(t) && !pid_list_add(&t->tids, command_pid(t->command)))
 		rc = error_no_memory(err);
 	if (rc == 0 && !t->tids.count)
 		rc = error_set(
@@ -177,15 +183,8 @@ static void wait_for(struct target_wait *wait, int exit_fd)
 }
 
 /* All must exit, so it is enough to wait for one at a time. */
-bool target_ends_capture(struct target *t, struct target_wait *wait)
+static bool processes_have_exited(struct target *t, struct target_wait *wait)
 {
-	if (t->command && !command_has_exited(t->command)) {
-		wait_for(wait, t->command_fd);
-		return false;
-	}
-	if (t->settings->system_wide && !t->settings->stop_on_exit)
-		return false;
-
 	for (; t->exited < t->pids.count; t->exited++) {
 		int fd = t->exit_fds.items[t->exited];
 		if (fd >= 0 ? !latch_is_set(fd) : process_is_alive(t->pids.items[t->exited])) {
@@ -193,7 +192,42 @@ bool target_ends_capture(struct target *t, struct target_wait *wait)
 			return false;
 		}
 	}
-	return t->command || t->pids.count || t->settings->pid_count;
+	return true;
+}
+
+bool target_ends_capture(struct target *t, struct target_wait *wait)
+{
+	if (t->command && !command_has_exited(t->command)) {
+		if (!watches_command(t)) {
+			if (processes_have_exited(t, wait))
+				return true;
+			wait_for(wait, -1);
+		}
+		wait_for(wait, t->command_fd);
+		return false;
+	}
+	if (t->settings->is_relayed)
+		return true;
+	if (t->settings->system_wide && !t->settings->stop_on_exit)
+		return false;
+	return processes_have_exited(t, wait) &&
+	       (t->command || t->pids.count || t->settings->pid_count);
+}
+
+const int *target_pipes(const struct target *t)
+{
+	return command_pipes(t->command);
+}
+
+void target_end_command(struct target *t)
+{
+	command_end(t->command);
+}
+
+const struct command_result *target_result(const struct target *t)
+{
+	static const struct command_result none;
+	return t->command ? command_result(t->command) : &none;
 }
 
 void target_let_go(struct target *t)

@@ -7,7 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/collectors/source.h"
+#include "daemon/sources/source.h"
+#include "support/child.h"
 
 struct target;
 
@@ -37,6 +38,13 @@ struct target_wait {
  * deadline forward, for the next time to ask.
  */
 bool target_ends_capture(struct target *t, struct target_wait *wait);
+
+/* How the command ended, as far as target_ends_capture() has seen. Never NULL. */
+const struct command_result *target_result(const struct target *t);
+
+/* These two are for a relayed command: see command_pipes() and command_end(). */
+const int *target_pipes(const struct target *t);
+void target_end_command(struct target *t);
 
 /* Lets attached processes run on without starting the command. May be called at any time. */
 void target_let_go(struct target *t);

@@ -34,6 +34,15 @@
            description="Time from the sending of an IPI until its handler runs, by reason"/>
   </category>
 
+  <category name="Programs">
+    <event counter="ftrace_wakeup_latency" title="Wake-up latency" name="Waited" class="incident"
+           per_cpu="yes" proc="yes" meter="wakeup" measure="latency"
+           description="Time from the waking of a thread until it runs"/>
+    <event counter="ftrace_markers" title="Markers" name="Written" class="incident"
+           tracepoint="ftrace/print" log="fields"
+           description="Lines that programs write to trace_marker; those of atrace become phases"/>
+  </category>
+
   <category name="Power and health">
     <event counter="ftrace_idle_time" title="Idle time" name="State" class="incident"
            per_cpu="yes" tracepoint="power/cpu_idle" filter="state != 4294967295"

@@ -8,9 +8,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "events/counter.h"
+#include "events/catalogue/counter.h"
 #include "support/error.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
+
+/* The built-in counter that logs what programs write to trace_marker. */
+#define MARKERS_COUNTER "ftrace_markers"
 
 /* Over all documents together. */
 #define CATALOGUE_LIMIT_BYTES (2 * XML_LIMIT_BYTES)
@@ -88,6 +91,10 @@ int catalogue_add_required(struct catalogue *c, struct error *err);
 int catalogue_add_text(struct catalogue *c, enum catalogue_origin origin, const char *name,
 		       const void *bytes, size_t length, struct error *err);
 
+/* The same for a document that has been parsed, and that outlives the catalogue. */
+int catalogue_add_tree(struct catalogue *c, enum catalogue_origin origin,
+		       const struct xml_element *roots, struct error *err);
+
 /* The same for a file, or for a folder's *.xml in name order. Those only give a remark if broken.
  */
 int catalogue_add_path(struct catalogue *c, enum catalogue_origin origin, const char *path,
@@ -96,6 +103,10 @@ int catalogue_add_path(struct catalogue *c, enum catalogue_origin origin, const 
 /* Replaces each entry whose counter begins with ${cluster} by one copy for each id. */
 int catalogue_expand_clusters(struct catalogue *c, const char *const *ids, size_t count,
 			      struct error *err);
+
+/* Gives a counter the `multiplier` and `units` of its source, where it has none. "" is none. */
+int catalogue_imply_units(struct catalogue *c, const struct counter *counter,
+			  const char *multiplier, const char *units, struct error *err);
 
 /* In any letter case; NULL if there is none. */
 const struct counter *catalogue_find(const struct catalogue *c, const char *id);

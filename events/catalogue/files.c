@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "support/array.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -15,6 +15,8 @@
 extern const char catalogue_system_xml[];
 extern const char catalogue_ftrace_xml[];
 extern const char catalogue_analysis_xml[];
+extern const char catalogue_levels_xml[];
+extern const char catalogue_kernel_xml[];
 extern const char catalogue_capture_xml[];
 
 static int add_embedded(struct catalogue *c, enum catalogue_origin origin, const char *text,
@@ -25,8 +27,9 @@ static int add_embedded(struct catalogue *c, enum catalogue_origin origin, const
 
 int catalogue_add_builtin(struct catalogue *c, struct error *err)
 {
-	const char *const texts[] = { catalogue_system_xml, catalogue_ftrace_xml,
-				      catalogue_analysis_xml, catalogue_capture_xml };
+	const char *const texts[] = { catalogue_system_xml,   catalogue_ftrace_xml,
+				      catalogue_analysis_xml, catalogue_levels_xml,
+				      catalogue_kernel_xml,   catalogue_capture_xml };
 	int rc = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(texts) && rc == 0; i++)
 		rc = add_embedded(c, ORIGIN_BUILTIN, texts[i], err);

@@ -14,8 +14,8 @@
            regex="^f2fs_write_end:.* len [= ]*([0-9]+), "
            description="Bytes of buffered writes to F2FS"/>
     <event counter="ftrace_power_clock_set_rate" title="Power" name="clock_set_rate"
-           class="absolute" tracepoint="power/clock_set_rate" arg="state"
-           regex="^clock_set_rate:.* state=([0-9]+) "
+           class="absolute" tracepoint="clk/clk_set_rate" arg="rate"
+           regex="^clk_set_rate: .* ([0-9]+)\s$"
            description="The rate most recently set, for any clock"/>
     <event counter="ftrace_block_block_rq_complete" title="Block" name="block_rq_complete"
            class="incident" tracepoint="block/block_rq_complete" regex="^block_rq_complete: "

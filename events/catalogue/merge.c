@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "events/catalogue/bound.h"
 #include "events/catalogue/entry.h"
 #include "events/catalogue/store.h"
 #include "support/text.h"
@@ -61,9 +62,53 @@ static void add_set(struct merge *m, const struct xml_element *e,
 			  &(struct catalogue_set){ name, (unsigned)count, e, category, NULL });
 }
 
+static bool has_only_triggers(const struct xml_element *e)
+{
+	size_t triggers = 0;
+	for (int below = 0; below <= 1; below++)
+		triggers += xml_get(e, trigger_attribute(below)) != NULL;
+	return triggers && xml_get(e, "counter") && e->attribute_count == triggers + 1;
+}
+
+static int add_trigger(struct catalogue *c, const struct xml_element *e, const char *attribute,
+		       struct error *err)
+{
+	const char *id = xml_get_trimmed(e, "counter", &c->arena);
+	const char *text = xml_get_trimmed(e, attribute, &c->arena);
+	const struct counter *counter = id ? catalogue_find(c, id) : NULL;
+	if (!counter)
+		return error_set(err, ENOENT,
+				 "no earlier entry is called \"%.200s\", so its %s is left out; "
+				 "gatord --print counters lists them",
+				 id ? id : "", attribute);
+
+	int rc = entry_check_trigger(counter, attribute, text ? text : "", err);
+	if (rc == 0)
+		entry_set(c->entries.items[catalogue_entry_of(counter)->index], attribute, text,
+			  &c->arena);
+	return rc;
+}
+
+/* An element with nothing but triggers gives them to an earlier entry, in place of replacing it. */
+static void add_triggers(struct merge *m, const struct xml_element *e)
+{
+	for (int below = 0; below <= 1; below++) {
+		struct error err;
+		const char *attribute = trigger_attribute(below);
+		if (xml_get(e, attribute) && add_trigger(m->catalogue, e, attribute, &err) < 0) {
+			xml_locate(&err, e);
+			remark(m, true, &err);
+		}
+	}
+}
+
 static void add_entry(struct merge *m, const struct xml_element *e,
 		      struct catalogue_category *category, bool per_cpu)
 {
+	if (has_only_triggers(e)) {
+		add_triggers(m, e);
+		return;
+	}
 	struct arena *arena = &m->catalogue->arena;
 	struct catalogue_entry *entry = arena_alloc(arena, 1, sizeof(*entry));
 	if (!entry || !category)
@@ -146,7 +191,7 @@ static void add_top_level(struct merge *m, const struct xml_element *e)
 static int weigh(struct merge *m, const struct xml_element *e, struct error *err)
 {
 	struct catalogue_load *load = &m->load;
-	if (m->origin == ORIGIN_HOST && xml_get(e, "path"))
+	if (m->origin == ORIGIN_HOST && (xml_get(e, "path") || xml_get(e, "initial_path")))
 		return xml_error(err, e,
 				 "a host may not name a path on the target; put this entry in "
 				 "a file there, and give it to gatord with -E");
@@ -200,15 +245,22 @@ int catalogue_add_text(struct catalogue *c, enum catalogue_origin origin, const 
 				 name, CATALOGUE_LIMIT_BYTES);
 	c->load.bytes += length <= XML_LIMIT_BYTES ? length : 0;
 
-	struct merge m = { c, origin, c->load };
 	const struct xml_element *roots;
 	int rc = xml_parse(&roots, &c->arena, name, bytes, length, err);
-	if (rc == 0)
-		rc = admit(&m, roots, err);
+	return rc < 0 ? rc : catalogue_add_tree(c, origin, roots, err);
+}
+
+int catalogue_add_tree(struct catalogue *c, enum catalogue_origin origin,
+		       const struct xml_element *roots, struct error *err)
+{
+	struct merge m = { c, origin, c->load };
+	int rc = admit(&m, roots, err);
 	if (rc < 0)
 		return rc;
 
 	c->load = m.load;
+	if (roots && roots->warning && origin != ORIGIN_CAPTURE)
+		store_remark(c, false, roots->warning);
 	for (const struct xml_element *root = roots; root; root = root->next) {
 		if (!is(root, "events"))
 			add_top_level(&m, root);

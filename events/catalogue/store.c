@@ -1,9 +1,7 @@
 #include "events/catalogue/store.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "events/catalogue/entry.h"
 #include "support/text.h"
@@ -13,7 +11,10 @@
 int catalogue_open(struct catalogue **out, struct error *err)
 {
 	*out = calloc(1, sizeof(**out));
-	return *out ? 0 : error_no_memory(err);
+	if (!*out)
+		return error_no_memory(err);
+	(*out)->by_id.ignores_case = true;
+	return 0;
 }
 
 void catalogue_close(struct catalogue *c)
@@ -23,49 +24,23 @@ void catalogue_close(struct catalogue *c)
 	arena_free(&c->arena);
 	free(c->entries.items);
 	free(c->remarks.items);
-	map_free(&c->by_id);
-	map_free(&c->by_label);
+	string_map_free(&c->by_id);
+	string_map_free(&c->by_label);
 	free(c);
 }
 
-static bool same_id(const struct counter *a, const struct counter *b)
+/* PMU events are told apart by their numbers, since vendors give many one title. */
+static uint64_t event_number(const struct counter *c)
 {
-	return strcasecmp(a->id, b->id) == 0;
+	uint64_t number;
+	return c->source == COUNTER_SYSTEM && c->event && xml_parse_hex(c->event, &number)
+		       ? number
+		       : UINT64_MAX;
 }
 
-static bool same_label(const struct counter *a, const struct counter *b)
+static struct catalogue_entry *entry_at(const struct catalogue *c, const struct string_entry *place)
 {
-	return a->category == b->category && text_equal(a->title, b->title) &&
-	       text_equal(a->name, b->name);
-}
-
-/* Moves *key on past any other entries that share it, to the match or to a free key. */
-static struct catalogue_entry *probe(const struct catalogue *c, const struct map *map,
-				     uint64_t *key,
-				     bool (*same)(const struct counter *, const struct counter *),
-				     const struct counter *wanted)
-{
-	for (const uint64_t *index; (index = map_find(map, *key)); ++*key)
-		if (same(&c->entries.items[*index]->counter, wanted))
-			return c->entries.items[*index];
-	return NULL;
-}
-
-static uint64_t id_key(const char *id)
-{
-	char lower[CATALOGUE_LIMIT_ID_BYTES];
-	size_t length = 0;
-	for (; id[length] && length < sizeof(lower); length++)
-		lower[length] = (char)tolower((unsigned char)id[length]);
-	return map_hash(lower, length);
-}
-
-static uint64_t label_key(const struct counter *c)
-{
-	uint64_t parts[] = { map_hash(c->category, strlen(c->category)),
-			     map_hash(c->title, strlen(c->title)),
-			     map_hash(c->name, strlen(c->name)) };
-	return map_hash(parts, sizeof(parts));
+	return place ? c->entries.items[place->value] : NULL;
 }
 
 /* Replacing another file's entry is a feature. Within one file it is most likely a slip. */
@@ -85,18 +60,15 @@ static void replace(struct catalogue *c, struct catalogue_entry *old,
 				     old->counter.line, shared));
 }
 
-void store_entry(struct catalogue *c, struct catalogue_category *category,
-		 struct catalogue_entry *entry)
+static void store_labelled(struct catalogue *c, struct catalogue_category *category,
+			   struct catalogue_entry *entry, const struct buffer *label)
 {
 	const struct counter *counter = &entry->counter;
 	bool has_id = *counter->id;
 	bool has_label = *counter->title || *counter->name;
-	uint64_t id = id_key(counter->id);
-	uint64_t label = label_key(counter);
-	struct catalogue_entry *namesake =
-		has_id ? probe(c, &c->by_id, &id, same_id, counter) : NULL;
+	struct catalogue_entry *namesake = entry_at(c, string_map_find(&c->by_id, counter->id));
 	struct catalogue_entry *lookalike =
-		has_label ? probe(c, &c->by_label, &label, same_label, counter) : NULL;
+		entry_at(c, string_map_find_bytes(&c->by_label, label->data, label->length));
 
 	const struct catalogue_entry *rival = has_id ? namesake : lookalike;
 	if (entry->origin == ORIGIN_GENERATED && rival && catalogue_is_users(rival->origin))
@@ -104,8 +76,10 @@ void store_entry(struct catalogue *c, struct catalogue_category *category,
 
 	entry->index = c->entries.count;
 	entry->next = NULL;
-	if (!array_push(&c->entries, entry) || (has_id && !map_put(&c->by_id, id, entry->index)) ||
-	    (has_label && !map_put(&c->by_label, label, entry->index))) {
+	if (!array_push(&c->entries, entry) ||
+	    (has_id && !string_map_put(&c->by_id, counter->id, entry->index)) ||
+	    (has_label &&
+	     !string_map_put_bytes(&c->by_label, label->data, label->length, entry->index))) {
 		c->arena.failed = true;
 		return;
 	}
@@ -115,6 +89,23 @@ void store_entry(struct catalogue *c, struct catalogue_category *category,
 
 	*(category->last_entry ? &category->last_entry->next : &category->entries) = entry;
 	category->last_entry = entry;
+}
+
+void store_entry(struct catalogue *c, struct catalogue_category *category,
+		 struct catalogue_entry *entry)
+{
+	const struct counter *counter = &entry->counter;
+	uint64_t event = event_number(counter);
+	struct buffer label = { 0 };
+	buffer_add(&label, counter->category, strlen(counter->category) + 1);
+	buffer_add(&label, counter->title, strlen(counter->title) + 1);
+	buffer_add(&label, counter->name, strlen(counter->name) + 1);
+	buffer_add(&label, &event, sizeof(event));
+	if (label.failed)
+		c->arena.failed = true;
+	else
+		store_labelled(c, category, entry, &label);
+	buffer_free(&label);
 }
 
 struct catalogue_category *store_category(struct catalogue *c, const char *name,
@@ -187,11 +178,21 @@ int catalogue_expand_clusters(struct catalogue *c, const char *const *ids, size_
 	return c->arena.failed ? error_no_memory(err) : 0;
 }
 
+int catalogue_imply_units(struct catalogue *c, const struct counter *counter,
+			  const char *multiplier, const char *units, struct error *err)
+{
+	struct catalogue_entry *entry = c->entries.items[catalogue_entry_of(counter)->index];
+	/* With a multiplier of the user's, the values are no longer in the source's units. */
+	if (*units && !xml_get(entry->element, "multiplier"))
+		entry_imply(entry, "units", units, &c->arena);
+	if (*multiplier)
+		entry_imply(entry, "multiplier", multiplier, &c->arena);
+	return c->arena.failed ? error_no_memory(err) : 0;
+}
+
 const struct counter *catalogue_find(const struct catalogue *c, const char *id)
 {
-	uint64_t key = id_key(id);
-	const struct counter wanted = { .id = id };
-	const struct catalogue_entry *entry = probe(c, &c->by_id, &key, same_id, &wanted);
+	const struct catalogue_entry *entry = entry_at(c, string_map_find(&c->by_id, id));
 	return entry && !entry->replaced ? &entry->counter : NULL;
 }
 

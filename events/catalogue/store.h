@@ -1,16 +1,16 @@
 /* store.h: the inside of a catalogue, which its own source files share. */
 #pragma once
 
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "support/arena.h"
 #include "support/array.h"
-#include "support/map.h"
+#include "support/string_map.h"
 
 struct catalogue {
 	struct arena arena; /* every document, and all that was made from them */
 	ARRAY(struct catalogue_entry *) entries;
-	struct map by_id; /* both lead to the index of the newest entry */
-	struct map by_label;
+	struct string_map by_id; /* both lead to the index of the newest entry */
+	struct string_map by_label;
 	struct catalogue_category *categories;
 	struct catalogue_set *sets;
 	ARRAY(struct catalogue_remark) remarks;

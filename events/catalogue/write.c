@@ -1,7 +1,7 @@
 /* write.c: a catalogue as events XML. */
 #include <string.h>
 
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 
 static void write_sets(const struct catalogue *c, const struct catalogue_category *category,
 		       struct xml_writer *w)

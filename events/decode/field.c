@@ -1,11 +1,19 @@
-/* The half of format.h that needs no libtraceevent: finding fields, and reading their bytes. */
-#include "events/format.h"
+/* The part of format.h that finds fields, and reads their bytes. */
+#include "events/decode/format.h"
 
 const struct field *format_field(const struct format *format, const char *name, struct error *err)
 {
-	for (size_t i = 0; i < format->field_count; i++)
-		if (strcmp(format->fields[i].name, name) == 0)
+	for (size_t i = 0; i < format->field_count; i++) {
+		if (strcmp(format->fields[i].name, name) != 0)
+			continue;
+		if (!format->fields[i].is_displaced)
 			return &format->fields[i];
+		error_format(err, 0,
+			     "a 32-bit kernel does not record \"%s\" of %s, which is or follows a "
+			     "64-bit argument; use an earlier one, or a probe on the function",
+			     name, format->tracepoint);
+		return NULL;
+	}
 
 	error_format(err, 0, "%s has no field \"%s\"; it has", format->tracepoint, name);
 	for (size_t i = format->common_count; i < format->field_count; i++)

@@ -1,44 +1,58 @@
-#include "events/format.h"
+#include "events/decode/format.h"
 
 #include <stdlib.h>
 
-#include "events/format_state.h"
-#include "events/print_check.h"
+#include "events/decode/format_state.h"
+#include "events/decode/value_names.h"
 #include "support/text.h"
 
-/* These exist only in a build with LeakSanitizer. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-void __lsan_disable(void) __attribute__((weak));
-void __lsan_enable(void) __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define PRINT_HEADING "\nprint fmt:"
+
+/* No event of a kernel has more. Each one takes a walk through the print format. */
+#define NAMED_FIELDS 128
 
 int formats_open(struct formats **out, const struct format_source *source, struct error *err)
 {
 	struct formats *f = calloc(1, sizeof(*f));
-	if (f)
-		f->tep = tep_alloc();
-	if (!f || !f->tep) {
-		free(f);
+	if (!f)
 		return error_no_memory(err);
-	}
 	if (source)
 		f->source = *source;
-
-	/* It grumbles about print formats that it cannot follow; the fields are still good. */
-	tep_set_loglevel(TEP_LOG_NONE);
-	tep_set_file_bigendian(f->tep, tep_is_bigendian() ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-	tep_set_long_size(f->tep, 8);
+	f->long_bytes = sizeof(uint64_t);
 	*out = f;
 	return 0;
+}
+
+void formats_set_kernel(struct formats *f, const char *uname)
+{
+	const char *node = strchr(uname, ' ');
+	const char *release = node ? strchr(node + 1, ' ') : NULL;
+	if (!release)
+		return;
+
+	/* Nothing in a format file tells that 0x came to a call's arguments in Linux 6.18. */
+	char *dot;
+	unsigned long major = strtoul(release, &dot, 10);
+	if (*dot == '.')
+		f->has_bare_arguments =
+			major < 6 || (major == 6 && strtoul(dot + 1, NULL, 10) < 18);
+	if (strstr(release, " armv5") || strstr(release, " armv6") || strstr(release, " armv7") ||
+	    strstr(release, " i686 "))
+		f->long_bytes = sizeof(uint32_t);
+}
+
+const struct print_format *format_print(const struct format *format)
+{
+	return &((const struct loaded *)format)->print;
 }
 
 static void free_loaded(struct loaded *l)
 {
 	if (!l)
 		return;
-	free(l->fields);
-	free(l->tracepoint);
-	free(l->text);
+	print_format_free(&l->print);
+	free(l->fields.items);
+	arena_free(&l->arena);
 	free(l);
 }
 
@@ -53,110 +67,61 @@ void formats_close(struct formats *f)
 	map_free(&f->string_by_address);
 	buffer_free(&f->strings_text);
 	buffer_free(&f->strings);
-	tep_free(f->tep);
+	buffer_free(&f->value_names);
+	string_map_free(&f->value_name_places);
 	free(f);
 }
 
-static enum field_type type_of(const struct tep_format_field *field)
+static unsigned long_bytes_of(const struct formats *f, const struct format *format)
 {
-	/* libtraceevent calls any array of bytes a string; an address in u8[4] is not one. */
-	bool text = strstr(field->type, "char") && !strstr(field->type, "unsigned");
-
-	if (field->flags & TEP_FIELD_IS_DYNAMIC)
-		return text ? FIELD_DYNAMIC_TEXT : FIELD_DYNAMIC_ARRAY;
-	if (field->flags & TEP_FIELD_IS_ARRAY)
-		return text ? FIELD_TEXT : FIELD_ARRAY;
-	if (field->size != 1 && field->size != 2 && field->size != 4 && field->size != 8)
-		return FIELD_ARRAY;
-	return text && (field->flags & TEP_FIELD_IS_POINTER) ? FIELD_TEXT_POINTER : FIELD_INTEGER;
-}
-
-static size_t copy_fields(struct field *out, const struct tep_format_field *list)
-{
-	size_t count = 0;
-	for (const struct tep_format_field *field = list; field; field = field->next, count++) {
-		if (!out)
-			continue;
-		out[count] = (struct field){
-			.name = field->name,
-			.declared_type = field->type,
-			.type = type_of(field),
-			.offset = (uint32_t)field->offset,
-			.size = (uint32_t)field->size,
-			.is_signed = field->flags & TEP_FIELD_IS_SIGNED,
-			.is_relative = text_starts_with(field->type, "__rel_loc"),
-		};
+	for (size_t i = 0; i < format->field_count; i++) {
+		const struct field *field = &format->fields[i];
+		const char *name = field->declared_type;
+		uint32_t size = field->register_size ? field->register_size : field->size;
+		struct c_type type;
+		bool is_long = c_type_find(name, strlen(name), 0, &type) && !type.size;
+		if (field->type <= FIELD_TEXT_POINTER && size >= sizeof(uint32_t) &&
+		    (is_long || field->register_size))
+			return size;
 	}
-	return count;
+	return f->long_bytes;
 }
 
-static struct loaded *describe(struct tep_event *event, const char *group, const char *text)
+static int parse(const struct formats *f, struct loaded *l, const char *group, const char *text,
+		 struct error *err)
 {
-	size_t common = copy_fields(NULL, event->format.common_fields);
-	size_t count = common + copy_fields(NULL, event->format.fields);
-	struct loaded *l = calloc(1, sizeof(*l));
-	if (!l)
-		return NULL;
+	const char *print = strstr(text, PRINT_HEADING);
+	char *head = strndup(text, print ? (size_t)(print - text) : strlen(text));
+	if (!head)
+		return error_no_memory(err);
+	l->format.text = arena_copy(&l->arena, text);
+	bool is_understood = format_read_head(l, group, head);
+	free(head);
+	if (l->arena.failed)
+		return error_no_memory(err);
+	if (!is_understood)
+		return error_set(err, EPROTO, "the format of a tracepoint in %s is not understood",
+				 group);
 
-	l->fields = calloc(count + 1, sizeof(*l->fields));
-	l->text = strdup(text);
-	if (asprintf(&l->tracepoint, "%s/%s", group, event->name) < 0)
-		l->tracepoint = NULL;
-	if (!l->fields || !l->text || !l->tracepoint) {
-		free_loaded(l);
-		return NULL;
-	}
-	copy_fields(l->fields, event->format.common_fields);
-	copy_fields(l->fields + common, event->format.fields);
-	l->event = event;
-	l->printable = print_check(event);
-	l->format = (struct format){
-		.tracepoint = l->tracepoint,
-		.event = l->tracepoint + strlen(group) + 1,
-		.text = l->text,
-		.id = (uint32_t)event->id,
-		.fields = l->fields,
-		.field_count = count,
-		.common_count = common,
-	};
-	return l;
-}
-
-/* libtraceevent 1.7 leaks a token for each print format that it gives up on. */
-static enum tep_errno parse(struct formats *f, struct tep_event **event, const char *text,
-			    const char *system)
-{
-	if (__lsan_disable)
-		__lsan_disable();
-	enum tep_errno rc = tep_parse_format(f->tep, event, text, strlen(text), system);
-	if (__lsan_enable)
-		__lsan_enable();
-	return rc;
+	l->print.long_bytes = long_bytes_of(f, &l->format);
+	print = print ? print + strlen(PRINT_HEADING) : "";
+	if (!print_format_parse(&l->print, &l->format, print))
+		return error_no_memory(err);
+	for (size_t i = l->format.common_count; i < l->fields.count && i < NAMED_FIELDS; i++)
+		l->fields.items[i].kind = value_kind_of(&l->format, &l->fields.items[i]);
+	return 0;
 }
 
 int formats_add(struct formats *f, const char *group, const char *text, const struct format **out,
 		struct error *err)
 {
-	const char *system = group ? group : "unknown";
-	struct tep_event *event = NULL;
-	enum tep_errno rc = parse(f, &event, text, system);
-	if (rc != 0) {
-		/* A print format that it cannot follow must not cost us the fields. */
-		struct buffer plain = { 0 };
-		const char *print = strstr(text, "\nprint fmt:");
-		buffer_add(&plain, text, print ? (size_t)(print - text) : 0);
-		buffer_add_text(&plain, "\nprint fmt: \"\"\n");
-		rc = parse(f, &event, buffer_text(&plain), system);
-		buffer_free(&plain);
-	}
-	if (rc != 0 || !event || event->id < 0 || event->id > UINT16_MAX)
-		return error_set(err, EPROTO, "the format of a tracepoint in %s is not understood",
-				 system);
-
-	struct loaded *l = describe(event, system, text);
-	if (!l || !array_push(&f->loaded, l)) {
+	struct loaded *l = calloc(1, sizeof(*l));
+	int rc = l ? parse(f, l, group ? group : "unknown", text, err) : error_no_memory(err);
+	if (rc == 0 && !array_push(&f->loaded, l))
+		rc = error_no_memory(err);
+	if (rc < 0) {
 		free_loaded(l);
-		return error_no_memory(err);
+		return rc;
 	}
 	l->any_group = !group;
 	if (!map_put(&f->by_id, l->format.id, f->loaded.count - 1))
@@ -172,7 +137,7 @@ int formats_find(struct formats *f, const char *tracepoint, const struct format 
 	const char *slash = strchr(tracepoint, '/');
 	for (size_t i = 0; slash && i < f->loaded.count; i++) {
 		const struct loaded *l = f->loaded.items[i];
-		if (strcmp(l->tracepoint, tracepoint) == 0 ||
+		if (strcmp(l->format.tracepoint, tracepoint) == 0 ||
 		    (l->any_group && strcmp(l->format.event, slash + 1) == 0)) {
 			*out = &l->format;
 			return 0;
@@ -207,9 +172,12 @@ void formats_list(const struct formats *f, const char *group,
 		f->source.list(f->source.context, group, visit, argument);
 		return;
 	}
-	for (size_t i = 0; i < f->loaded.count; i++)
-		if (!group || strcmp(f->loaded.items[i]->event->system, group) == 0)
-			visit(argument, f->loaded.items[i]->tracepoint);
+	for (size_t i = 0; i < f->loaded.count; i++) {
+		const char *tracepoint = f->loaded.items[i]->format.tracepoint;
+		if (!group ||
+		    (text_starts_with(tracepoint, group) && tracepoint[strlen(group)] == '/'))
+			visit(argument, tracepoint);
+	}
 }
 
 /* A line reads: 0xffffa22350dfbe28 : "Rescheduling interrupts" */
@@ -222,17 +190,15 @@ static bool add_string(struct formats *f, const char *line, size_t length)
 
 	uint64_t address = strtoull(line, NULL, 16);
 	size_t offset = f->strings.length;
-	buffer_add(&f->strings, open + 1, (size_t)(close - open) - 1);
+	for (const char *at = open + 1; at < close; at++) {
+		bool is_escape = at[0] == '\\' && at + 1 < close && strchr("nt\"", at[1]);
+		at += is_escape;
+		buffer_add_byte(&f->strings, !is_escape || *at == '"' ? (uint8_t)*at
+					     : *at == 'n'	      ? '\n'
+								      : '\t');
+	}
 	buffer_add_byte(&f->strings, '\0');
-	if (f->strings.failed)
-		return false;
-
-	/* libtraceevent wants the quotes, and looks at the last three bytes unchecked. */
-	char quoted[1024];
-	if (close - open > 2 &&
-	    text_format(quoted, sizeof(quoted), "%.*s", (int)(close - open) + 1, open))
-		tep_register_print_string(f->tep, quoted, address);
-	return map_put(&f->string_by_address, address, offset);
+	return !f->strings.failed && map_put(&f->string_by_address, address, offset);
 }
 
 int formats_add_strings(struct formats *f, const char *text, struct error *err)

@@ -1,4 +1,4 @@
-/* format.h: tracepoint formats, parsed once by libtraceevent, and their fields read by offset. */
+/* format.h: tracepoint formats, parsed once, and their fields read by offset. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "events/record.h"
+#include "events/decode/record.h"
 #include "support/buffer.h"
 #include "support/error.h"
 
@@ -19,14 +19,29 @@ enum field_type {
 	FIELD_ARRAY,
 };
 
+/* Where a field's values get their names; see value_names.h. */
+enum value_kind {
+	VALUE_PLAIN,
+	VALUE_PRINTED, /* the print format makes a text of it */
+	VALUE_SYSTEM_CALL,
+	VALUE_ERROR,
+	VALUE_SIGNAL,
+	VALUE_DEVICE,
+	VALUE_CODE,
+};
+
 struct field {
 	const char *name;
 	const char *declared_type;
 	enum field_type type;
+	enum value_kind kind;
 	uint32_t offset;
 	uint32_t size;
 	bool is_signed;
 	bool is_relative; /* __rel_loc, not __data_loc */
+	/* Only for a system call's argument, whose size and sign are those of its declared type. */
+	uint32_t register_size;
+	bool is_displaced; /* it, or one before it, takes two registers: the record is no guide */
 };
 
 /* Owned by its struct formats, and constant. */
@@ -59,6 +74,9 @@ struct formats;
 int formats_open(struct formats **out, const struct format_source *source, struct error *err);
 void formats_close(struct formats *f);
 
+/* Says which kernel the formats come from, by the text of `uname -a`. Call it before adding any. */
+void formats_set_kernel(struct formats *f, const char *uname);
+
 /* Parses a format file. group may be NULL when a capture does not say; any group then finds it. */
 int formats_add(struct formats *f, const char *group, const char *text, const struct format **out,
 		struct error *err);
@@ -88,10 +106,21 @@ void formats_symbols(const struct format *format, const struct field *field,
 		     void (*visit)(void *argument, int64_t value, const char *name),
 		     void *argument);
 
-/* Appends the record as ftrace prints it, from the event's name onward. False if it cannot. */
-bool formats_render(struct formats *f, const struct record *record, struct buffer *out);
+/* Where a record's text is not the kernel's. */
+struct rendering {
+	/* The conversions, by print_piece_bit(), that show a number for a name, or just "?". */
+	uint64_t approximate;
+	bool lacks_values; /* a "?" stands for more than a pointer */
+};
 
-/* NULL if there is none; err, which may be NULL, then lists the fields that there are. */
+/*
+ * Replaces the buffer's content by the record as ftrace prints it, from the event's name onward.
+ * False if the record or its print format is damaged.
+ */
+bool formats_render(const struct formats *f, const struct record *record, struct buffer *out,
+		    struct rendering *result);
+
+/* NULL if there is none, or it cannot be read. err, which may be NULL, then says what can be. */
 const struct field *format_field(const struct format *format, const char *name, struct error *err);
 
 /* Reads a field of 1, 2, 4 or 8 bytes. False if the record is too short. */

@@ -1,4 +1,4 @@
-#include "events/page.h"
+#include "events/decode/page.h"
 
 #include <stdlib.h>
 

@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "events/record.h"
+#include "events/decode/record.h"
 
 /* Each entry starts with 32 bits: 5 of type or length in words, and 27 of time. */
 #define PAGE_TYPE_BITS 5

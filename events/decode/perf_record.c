@@ -1,4 +1,4 @@
-#include "events/perf_record.h"
+#include "events/decode/perf_record.h"
 
 #define MISC_SWITCH_PREEMPTED (1U << 14) /* Linux 4.17 */
 #define BUILD_ID_MAX_BYTES 20
@@ -8,13 +8,13 @@
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 /* A read past the end sets `failed` and gives 0 or NULL. */
-struct reader {
+struct record_reader {
 	const uint64_t *next;
 	size_t left;
 	bool failed;
 };
 
-static const uint64_t *take_words(struct reader *r, uint64_t count)
+static const uint64_t *take_words(struct record_reader *r, uint64_t count)
 {
 	if (count > r->left) {
 		r->failed = true;
@@ -27,18 +27,18 @@ static const uint64_t *take_words(struct reader *r, uint64_t count)
 	return words;
 }
 
-static uint64_t take(struct reader *r)
+static uint64_t take(struct record_reader *r)
 {
 	const uint64_t *word = take_words(r, 1);
 	return word ? *word : 0;
 }
 
-static uint64_t take_if(struct reader *r, uint64_t present)
+static uint64_t take_if(struct record_reader *r, uint64_t present)
 {
 	return present ? take(r) : 0;
 }
 
-static void take_pair(struct reader *r, int32_t *first, int32_t *second)
+static void take_pair(struct record_reader *r, int32_t *first, int32_t *second)
 {
 	uint64_t word = take(r);
 	int32_t pair[2];
@@ -48,7 +48,7 @@ static void take_pair(struct reader *r, int32_t *first, int32_t *second)
 }
 
 /* A string fills the rest of its record. */
-static const char *take_text(struct reader *r)
+static const char *take_text(struct record_reader *r)
 {
 	if (!memchr(r->next, '\0', r->left * 8)) {
 		r->failed = true;
@@ -99,7 +99,7 @@ static size_t time_words(uint64_t read_format)
 }
 
 /* A group is: count, times, then each value with its id. A lone event has its value first. */
-static void take_values(struct reader *r, uint64_t read_format, struct perf_values *out)
+static void take_values(struct record_reader *r, uint64_t read_format, struct perf_values *out)
 {
 	bool is_group = read_format & PERF_FORMAT_GROUP;
 	size_t stride = words_per_value(read_format);
@@ -119,7 +119,7 @@ static void take_values(struct reader *r, uint64_t read_format, struct perf_valu
 size_t perf_values_decode(struct perf_values *out, uint64_t read_format, const uint64_t *words,
 			  size_t count)
 {
-	struct reader r = { .next = words, .left = count };
+	struct record_reader r = { .next = words, .left = count };
 	take_values(&r, read_format, out);
 	return r.failed ? 0 : count - r.left;
 }
@@ -141,14 +141,14 @@ struct perf_value perf_values_at(const struct perf_values *values, size_t index)
 	return result;
 }
 
-static void take_thread_and_time(struct reader *r, uint64_t type, struct perf_record *out)
+static void take_thread_and_time(struct record_reader *r, uint64_t type, struct perf_record *out)
 {
 	if (type & PERF_SAMPLE_TID)
 		take_pair(r, &out->pid, &out->tid);
 	out->time_ns = take_if(r, type & PERF_SAMPLE_TIME);
 }
 
-static void take_ids_and_cpu(struct reader *r, uint64_t type, struct perf_record *out)
+static void take_ids_and_cpu(struct record_reader *r, uint64_t type, struct perf_record *out)
 {
 	if (type & PERF_SAMPLE_ID)
 		out->id = take(r);
@@ -161,7 +161,7 @@ static void take_ids_and_cpu(struct reader *r, uint64_t type, struct perf_record
 }
 
 /* A 32-bit length, then the data, padded so that the two end on a word. */
-static void take_raw(struct reader *r, struct perf_sample *sample)
+static void take_raw(struct record_reader *r, struct perf_sample *sample)
 {
 	const uint64_t *first = take_words(r, 1);
 	if (!first)
@@ -174,7 +174,8 @@ static void take_raw(struct reader *r, struct perf_sample *sample)
 	sample->raw_length = length;
 }
 
-static void take_sample(struct reader *r, const struct perf_layout *layout, struct perf_record *out)
+static void take_sample(struct record_reader *r, const struct perf_layout *layout,
+			struct perf_record *out)
 {
 	uint64_t type = layout->sample_type;
 	struct perf_sample *sample = &out->sample;
@@ -197,7 +198,7 @@ static void take_sample(struct reader *r, const struct perf_layout *layout, stru
 }
 
 /* Decodes the fields that sample_id_all appends to a record, and cuts them off. */
-static void take_trailer(struct reader *r, uint64_t type, struct perf_record *out)
+static void take_trailer(struct record_reader *r, uint64_t type, struct perf_record *out)
 {
 	size_t count = count_bits(type & SAMPLE_ID_FIELDS);
 	if (count > r->left) {
@@ -206,14 +207,14 @@ static void take_trailer(struct reader *r, uint64_t type, struct perf_record *ou
 	}
 	r->left -= count;
 
-	struct reader trailer = { .next = r->next + r->left, .left = count };
+	struct record_reader trailer = { .next = r->next + r->left, .left = count };
 	take_thread_and_time(&trailer, type, out);
 	take_ids_and_cpu(&trailer, type, out);
 	if (type & PERF_SAMPLE_IDENTIFIER)
 		out->id = take(&trailer);
 }
 
-static void take_mapping(struct reader *r, struct perf_record *out)
+static void take_mapping(struct record_reader *r, struct perf_record *out)
 {
 	struct perf_mapping *mapping = &out->mapping;
 
@@ -227,13 +228,15 @@ static void take_mapping(struct reader *r, struct perf_record *out)
 		if (file && (out->misc & PERF_MISC_BUILD_ID) && file[0] <= BUILD_ID_MAX_BYTES) {
 			mapping->build_id = file + 4;
 			mapping->build_id_length = file[0];
+		} else if (file && !(out->misc & PERF_MISC_BUILD_ID)) {
+			memcpy(&mapping->inode, file + 8, sizeof(mapping->inode));
 		}
 		take(r); /* protection and flags */
 	}
 	mapping->path = take_text(r);
 }
 
-static void take_switch(struct reader *r, struct perf_record *out)
+static void take_switch(struct record_reader *r, struct perf_record *out)
 {
 	struct perf_switch *change = &out->context_switch;
 
@@ -243,7 +246,7 @@ static void take_switch(struct reader *r, struct perf_record *out)
 		take_pair(r, &change->other_pid, &change->other_tid);
 }
 
-static void take_body(struct reader *r, struct perf_record *out)
+static void take_body(struct record_reader *r, struct perf_record *out)
 {
 	switch (out->type) {
 	case PERF_RECORD_COMM:
@@ -291,7 +294,7 @@ bool perf_record_decode(struct perf_record *out, const struct perf_layout *layou
 		return false;
 
 	struct perf_event_header header = perf_record_header(words);
-	struct reader r = { .next = words + 1, .left = count - 1 };
+	struct record_reader r = { .next = words + 1, .left = count - 1 };
 	out->type = header.type;
 	out->misc = header.misc;
 	if (header.type == PERF_RECORD_SAMPLE) {

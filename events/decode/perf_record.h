@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "events/record.h"
+#include "events/decode/record.h"
 
 /* Bits that are newer than some toolchains' kernel headers. */
 #define PERF_READ_LOST (1U << 4)      /* PERF_FORMAT_LOST, Linux 6.0 */
@@ -70,6 +70,7 @@ struct perf_mapping {
 	const char *path;
 	const uint8_t *build_id;
 	size_t build_id_length;
+	uint64_t inode; /* where there is no build id */
 };
 
 /* SWITCH and SWITCH_CPU_WIDE. Only the second names the other thread. */

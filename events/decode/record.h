@@ -19,6 +19,7 @@ struct record {
 	const uint8_t *data; /* from the event id onward */
 	const uint64_t *stack;
 	uint32_t depth;
+	uint32_t cpu; /* the engine fills it in */
 };
 
 /* These two read the header of a record that is at least RECORD_HEADER_BYTES long. */

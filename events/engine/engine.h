@@ -13,20 +13,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "events/counter.h"
-#include "events/format.h"
-#include "events/record.h"
+#include "events/catalogue/counter.h"
+#include "events/decode/format.h"
+#include "events/decode/record.h"
+#include "events/meters/config.h"
+#include "events/series/bins.h"
 #include "support/error.h"
 #include "support/sink.h"
 
-enum channel_form {
-	CHANNEL_BINARY, /* ftrace pages or perf records */
-	CHANNEL_STACKS, /* perf records with call chains */
-	CHANNEL_TEXT,	/* the kernel's ftrace text */
-	CHANNEL_MARKER, /* the same, of what programs write to trace_marker; has no events */
-};
-
 #define EVENT_MAX_SUMS 4
+#define EVENT_MAX_KEYS 2
 
 struct channel_event {
 	const struct format *format;
@@ -39,6 +35,11 @@ struct channel_event {
 	bool needs_records;
 	const struct field *summed[EVENT_MAX_SUMS];
 	size_t summed_count;
+
+	/* What the hits of one sum must agree in. */
+	bool by_thread;
+	const struct field *keys[EVENT_MAX_KEYS];
+	size_t key_count;
 };
 
 /* Some hits of one event on one CPU. Unlike other times here, these are since the origin. */
@@ -47,49 +48,25 @@ struct sums {
 	uint64_t last_ns;
 	uint64_t hits;
 	int64_t values[EVENT_MAX_SUMS]; /* in the order of the event's `summed` */
+	int32_t tid;
+	int64_t keys[EVENT_MAX_KEYS];
 };
 
 struct channel {
 	size_t index;
 	enum channel_form form;
+	/*
+	 * It tells of threads, and is wanted for the whole machine. Switch it on first, then call
+	 * engine_learn_thread(), and only then take the origin.
+	 */
+	bool follows_threads;
+	bool whole_machine; /* it is wanted for every thread, also in application mode */
 	const struct channel_event *events;
 	size_t event_count;
 };
 
-struct engine_config {
-	struct formats *formats;
-	unsigned cpu_count;
-	uint64_t resolution_ns;
-	struct sink sink;
-	/* Also gets the notices, unless its ops are NULL. */
-	struct sink witness;
-	bool through_perf; /* binary channels will be collected by perf */
-	/*
-	 * Looks a kernel symbol up, for telling the IPIs of x86 apart; 0 if it is not known. May be
-	 * NULL.
-	 */
-	uint64_t (*symbol_address)(void *context, const char *name);
-	void *symbol_context;
-};
-
-/* How a counter is to be evaluated. All zero is the daemon's default. */
-struct engine_route {
-	bool prefer_text;  /* use the regex even if there is a tracepoint */
-	bool render_text;  /* match a regex against text rendered from binary records */
-	bool all_lines;	   /* the regex sees every line; its event's format is not needed */
-	bool own_channel;  /* share a channel with no other counter */
-	const char *entry; /* for `function`: the tracepoints of its probes */
-	const char *exit;
-};
-
-/* The field in which a function's probes record the stack pointer, if they do. */
-#define PROBE_STACK_FIELD "sp"
-
 /* The series of LOST_EVENTS_COUNTER, which every engine has. */
 #define ENGINE_LOST_SERIES 0
-
-/* For engine_coarsen(): nothing is emitted, totals stay exact, and memory stays bounded. */
-#define ENGINE_HOLD_NS (UINT64_C(1) << 62)
 
 struct engine;
 struct lane;
@@ -106,15 +83,25 @@ int engine_add(struct engine *e, const struct counter *counter, const struct eng
 	       size_t *channel, struct error *err);
 
 /* Adds a counter whose values the caller will bring to engine_submit(). */
-int engine_add_direct(struct engine *e, const struct counter *counter, uint32_t *series,
-		      struct error *err);
+int engine_add_direct(struct engine *e, const struct counter *counter, bool is_unsigned,
+		      uint32_t *series, struct error *err);
 
 /* Valid once every counter has been added. */
 size_t engine_channel_count(const struct engine *e);
 const struct channel *engine_channel(const struct engine *e, size_t index);
 
+/* Looks up a thread that may have hits. Before engine_start(). */
+void engine_learn_thread(struct engine *e, int32_t tid);
+
 /* Ends the adding of counters. Records from before origin_ns are ignored. */
 int engine_start(struct engine *e, uint64_t origin_ns, struct error *err);
+
+/*
+ * Before the first round: every source is on. Between rounds: the first is about to be switched
+ * off. Outside these times, no record is paired with another.
+ */
+void engine_all_on(struct engine *e, uint64_t time_ns);
+void engine_stopping(struct engine *e, uint64_t time_ns);
 
 /* Valid from engine_start() on. */
 struct lane *engine_lane(struct engine *e, size_t channel, unsigned cpu);
@@ -123,6 +110,9 @@ void lane_record(struct lane *lane, const struct record *record);
 
 /* In place of the event's records. Sums that span several bins are reported as coarsened. */
 void lane_sums(struct lane *lane, const struct channel_event *event, const struct sums *sums);
+
+/* Hits that found no room among the sums. Unlike lane_lost(), it leaves open spans alone. */
+void lane_sums_lost(struct lane *lane, uint64_t count);
 
 /* One ftrace sub-buffer. long_bytes is the size of the kernel's long, from header_page. */
 void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned long_bytes);
@@ -155,6 +145,13 @@ bool lane_is_full(const struct lane *lane);
 void engine_submit(struct engine *e, uint32_t series, unsigned cpu, uint64_t time_ns,
 		   int64_t value);
 void engine_notice(struct engine *e, const struct notice *notice);
+
+/* The same for a value of a level that engine_add() added, and that has no group_by. */
+void engine_set_level(struct engine *e, const struct counter *counter, unsigned cpu,
+		      uint64_t time_ns, int64_t value);
+
+/* Between rounds: an offline CPU has no residency. */
+void engine_cpu_changed(struct engine *e, unsigned cpu, bool online, uint64_t time_ns);
 
 /* A notice of something that has just happened. From engine_start() on. */
 void engine_notice_now(struct engine *e, enum notice_kind kind, unsigned cpu, uint64_t count,

@@ -1,12 +1,12 @@
-#include "events/lane.h"
+#include "events/engine/lane.h"
 
 #include <stdlib.h>
 
-#include "events/page.h"
+#include "events/decode/page.h"
 
 /* The payload of a deferred record. The stack follows it, and then the record's bytes. */
 struct deferred {
-	_Alignas(uint64_t) const struct tap *tap; /* NULL for a loss */
+	_Alignas(uint64_t) const struct subscription *subscription; /* NULL for a loss */
 	struct meter *meter;
 	struct cpu_bins *bins;
 	struct record record;
@@ -20,18 +20,19 @@ static uint64_t lane_time(const struct lane *lane)
 	return newest_ns > shared->horizon_ns ? newest_ns : shared->horizon_ns;
 }
 
-static void defer(struct lane *lane, const struct tap *tap, struct meter *meter,
+static void defer(struct lane *lane, const struct subscription *subscription, struct meter *meter,
 		  const struct record *record)
 {
 	size_t stack_bytes = record->depth * sizeof(*record->stack);
-	struct moment moment = { .time_ns = record->time_ns, .cpu = lane->bins->cpu };
-	struct deferred *copy = timeline_add_with_payload(
+	struct moment moment = { .time_ns = lane->shared->origin_ns + record->time_ns,
+				 .cpu = lane->bins->cpu };
+	struct deferred *copy = time_merge_add_with_payload(
 		lane->deferred, moment, sizeof(*copy) + stack_bytes + record->length);
 	if (!copy)
 		return;
 
 	*copy = (struct deferred){
-		.tap = tap, .meter = meter, .bins = lane->bins, .record = *record
+		.subscription = subscription, .meter = meter, .bins = lane->bins, .record = *record
 	};
 	if (stack_bytes)
 		memcpy(copy + 1, record->stack, stack_bytes);
@@ -44,29 +45,33 @@ static void run_deferred(void *argument, const struct moment *moment, const void
 	const struct deferred *copy = payload;
 	struct record record = copy->record;
 	(void)argument;
+	(void)moment;
 
 	record.stack = (const uint64_t *)(const void *)(copy + 1);
 	record.data = (const uint8_t *)(record.stack + record.depth);
-	if (copy->tap)
-		copy->tap->hit(copy->tap, copy->bins, &record);
+	if (copy->subscription)
+		meter_hit_in_order(copy->subscription, copy->bins, &record);
 	else
-		copy->meter->ops->lost(copy->meter, copy->bins, moment->time_ns);
+		meter_lost(copy->meter, copy->bins, record.time_ns);
 }
 
 void lanes_run_deferred(struct lane_shared *shared, uint64_t horizon_ns)
 {
-	if (!timeline_merge(&shared->deferred, horizon_ns, run_deferred, NULL))
-		ledger_out_of_memory(shared->ledger);
+	if (__builtin_add_overflow(horizon_ns, shared->origin_ns, &horizon_ns))
+		horizon_ns = UINT64_MAX;
+	if (!time_merge_merge(&shared->deferred, horizon_ns, run_deferred, NULL))
+		series_store_out_of_memory(shared->store);
 }
 
-static inline void run_taps(struct lane *lane, struct tap_range range, const struct record *record)
+static inline void run_subscriptions(struct lane *lane, struct subscription_range range,
+				     const struct record *record)
 {
 	for (size_t i = 0; i < range.count; i++) {
-		const struct tap *tap = range.taps[i];
-		if (tap->meter->ordered)
-			defer(lane, tap, tap->meter, record);
+		const struct subscription *subscription = range.subscriptions[i];
+		if (subscription->meter->ordered)
+			defer(lane, subscription, subscription->meter, record);
 		else
-			tap->hit(tap, lane->bins, record);
+			subscription->hit(subscription, lane->bins, record);
 	}
 }
 
@@ -98,20 +103,20 @@ static bool try_presum(struct lane *lane, size_t index, const struct record *rec
 
 static inline void route(struct lane *lane, const struct record *record)
 {
-	struct tap_range range = routes_of_id(lane->routes, record->event_id);
+	struct subscription_range range = routes_of_id(lane->routes, record->event_id);
 	if (!range.presummed || !lane->presums || !try_presum(lane, range.presummed - 1, record))
-		run_taps(lane, range, record);
+		run_subscriptions(lane, range, record);
 }
 
 static void report(struct lane *lane, enum notice_kind kind, uint64_t count, const char *text)
 {
 	uint64_t time_ns = lane_time(lane);
-	ledger_add_notice(lane->shared->ledger, &(struct notice){ .kind = kind,
-								  .cpu = lane->bins->cpu,
-								  .from_ns = time_ns,
-								  .to_ns = time_ns,
-								  .count = count,
-								  .text = text });
+	series_store_add_notice(lane->shared->store, &(struct notice){ .kind = kind,
+								       .cpu = lane->bins->cpu,
+								       .from_ns = time_ns,
+								       .to_ns = time_ns,
+								       .count = count,
+								       .text = text });
 }
 
 static void tell_meters_of_loss(struct lane *lane)
@@ -119,7 +124,7 @@ static void tell_meters_of_loss(struct lane *lane)
 	struct record position = { .time_ns = lane_time(lane) };
 	for (size_t i = 0; i < lane->routes->meters.count; i++) {
 		struct meter *meter = lane->routes->meters.items[i];
-		if (!meter->ops || !meter->ops->lost)
+		if (!meter_minds_losses(meter))
 			continue;
 		if (meter->ordered)
 			defer(lane, NULL, meter, &position);
@@ -137,21 +142,33 @@ static void end_gap(struct lane *lane)
 	lane->in_gap = false;
 }
 
-/* Makes the record's time relative. False for a record from before the capture. */
+/* Threads are followed from before the origin, with times that wrap. */
+__attribute__((cold, noinline)) static void route_early(struct lane *lane,
+							const struct record *record)
+{
+	if (lane->routes->channel.follows_threads)
+		run_subscriptions(lane, routes_of_id(lane->routes, record->event_id), record);
+}
+
+/* Makes the record's time relative. False for a record from outside the capture. */
 static inline bool admit(struct lane *lane, struct record *record)
 {
 	if (record->time_ns > lane->newest_ns)
 		lane->newest_ns = record->time_ns;
 	if (lane->in_gap)
 		end_gap(lane);
-	return !__builtin_sub_overflow(record->time_ns, lane->shared->origin_ns,
-				       &record->time_ns) &&
-	       record->time_ns < ENGINE_HOLD_NS;
+	if (__builtin_sub_overflow(record->time_ns, lane->shared->origin_ns, &record->time_ns)) {
+		route_early(lane, record);
+		return false;
+	}
+	if (record->time_ns >= BINS_HOLD_NS)
+		report(lane, NOTICE_BAD_RECORDS, 1, "records with an impossible time");
+	return record->time_ns < BINS_HOLD_NS;
 }
 
 size_t lane_cpu_bytes(const struct lane *lane)
 {
-	return timeline_queue_bytes(lane->bins->queue) + timeline_queue_bytes(lane->deferred);
+	return time_merge_queue_bytes(lane->bins->queue) + time_merge_queue_bytes(lane->deferred);
 }
 
 static inline void join_round(struct lane *lane)
@@ -177,44 +194,74 @@ uint64_t lane_newest_ns(const struct lane *lane)
 void lane_record(struct lane *lane, const struct record *record)
 {
 	struct record copy = *record;
+	copy.cpu = lane->bins->cpu;
 	join_round(lane);
 	if (admit(lane, &copy))
 		route(lane, &copy);
 }
 
+/* Makes as much of a record as a subscription needs to find the group. */
+static void write_keys(uint8_t *bytes, const struct channel_event *event, const struct sums *sums)
+{
+	for (size_t i = 0; i < event->key_count; i++) {
+		const struct field *key = event->keys[i];
+		size_t low =
+			__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(int64_t) - key->size : 0;
+		memcpy(bytes + key->offset, (const uint8_t *)&sums->keys[i] + low, key->size);
+	}
+}
+
 void lane_sums(struct lane *lane, const struct channel_event *event, const struct sums *sums)
 {
-	struct tap_range range = routes_of_id(lane->routes, event->format->id);
+	uint8_t bytes[ROUTES_KEYS_END];
+	const struct record record = { .time_ns = sums->first_ns,
+				       .event_id = event->format->id,
+				       .tid = sums->tid,
+				       .cpu = lane->bins->cpu,
+				       .length = sizeof(bytes),
+				       .data = bytes };
+	write_keys(bytes, event, sums);
+	join_round(lane);
+
+	struct subscription_range range = routes_of_id(lane->routes, event->format->id);
 	for (size_t i = 0; i < range.count; i++) {
-		const struct tap *tap = range.taps[i];
-		const struct track *track = group_track(tap->group, MAIN_PART);
-		int64_t value = tap->fields[0]
-					? sums->values[routes_sum_index(event, tap->fields[0])]
-					: (int64_t)sums->hits;
+		const struct subscription *subscription = range.subscriptions[i];
+		const struct track *track =
+			group_track(subscription_group(subscription, &record), MAIN_PART);
+		int64_t value =
+			subscription->fields[0]
+				? sums->values[routes_sum_index(event, subscription->fields[0])]
+				: (int64_t)sums->hits;
 		bins_add(lane->bins, track,
-			 track && track->stamp_at_end ? sums->last_ns : sums->first_ns, 0, value);
+			 track && track->stamp_at_end ? sums->last_ns : sums->first_ns, sums->tid,
+			 value);
 	}
 
 	uint64_t width_ns = lane->shared->resolution_ns;
 	if (width_ns && sums->first_ns / width_ns != sums->last_ns / width_ns)
-		ledger_add_notice(lane->shared->ledger,
-				  &(struct notice){ .kind = NOTICE_COARSENED,
-						    .cpu = lane->bins->cpu,
-						    .from_ns = sums->first_ns,
-						    .to_ns = sums->last_ns,
-						    .count = sums->last_ns - sums->first_ns,
-						    .text = "" });
+		series_store_add_notice(lane->shared->store,
+					&(struct notice){ .kind = NOTICE_COARSENED,
+							  .cpu = lane->bins->cpu,
+							  .from_ns = sums->first_ns,
+							  .to_ns = sums->last_ns,
+							  .count = sums->last_ns - sums->first_ns,
+							  .text = "" });
+}
+
+void lane_sums_lost(struct lane *lane, uint64_t count)
+{
+	if (!count)
+		return;
+	bins_add(lane->bins, lane->shared->lost_events, lane_time(lane), 0, (int64_t)count);
+	report(lane, NOTICE_LOST_EVENTS, count, "");
 }
 
 void lane_lost_total(struct lane *lane, uint64_t total)
 {
 	if (total <= lane->lost_counted)
 		return;
-
-	uint64_t count = total - lane->lost_counted;
+	lane_sums_lost(lane, total - lane->lost_counted);
 	lane->lost_counted = total;
-	bins_add(lane->bins, lane->shared->lost_events, lane_time(lane), 0, (int64_t)count);
-	report(lane, NOTICE_LOST_EVENTS, count, "");
 }
 
 void lane_lost(struct lane *lane, uint64_t count)
@@ -248,7 +295,7 @@ void lane_page(struct lane *lane, const uint8_t *page, size_t size, unsigned lon
 	if (walk.follows_loss)
 		lost_in_stream(lane, walk.lost_count);
 
-	struct record record = { 0 };
+	struct record record = { .cpu = lane->bins->cpu };
 	while (page_next(&walk, &record))
 		if (admit(lane, &record))
 			route(lane, &record);
@@ -264,14 +311,15 @@ void lane_line(struct lane *lane, uint64_t time_ns, int32_t tid, const char *tex
 	struct record record = { .time_ns = time_ns,
 				 .tid = tid,
 				 .data = (const uint8_t *)text,
-				 .length = (uint32_t)length };
+				 .length = (uint32_t)length,
+				 .cpu = lane->bins->cpu };
 	join_round(lane);
 	if (!admit(lane, &record))
 		return;
 
-	run_taps(lane, lane->routes->every_line, &record);
+	run_subscriptions(lane, lane->routes->every_line, &record);
 	if (lane->routes->id_count)
-		run_taps(lane, routes_of_line(lane->routes, text, length), &record);
+		run_subscriptions(lane, routes_of_line(lane->routes, text, length), &record);
 }
 
 static void take_entry(void *context, enum trace_line_kind kind, const struct trace_line *line)

@@ -1,9 +1,9 @@
 /* lane.h: what engine.c and lane.c share. Everyone else uses engine.h. */
 #pragma once
 
-#include "events/presum.h"
-#include "events/routes.h"
-#include "events/trace_line.h"
+#include "events/engine/presum.h"
+#include "events/engine/routes.h"
+#include "events/text/trace_line.h"
 
 /* What all the lanes of an engine use. It changes only during a flush. */
 struct lane_shared {
@@ -13,16 +13,16 @@ struct lane_shared {
 	uint64_t round;
 	size_t quota_bytes; /* of output, for one lane in one round */
 	unsigned cpu_count;
-	struct ledger *ledger;
+	struct series_store *store;
 	const struct track *lost_events;
-	struct timeline deferred; /* the records of ordered meters */
+	struct time_merge deferred; /* the records of ordered meters, by absolute time */
 };
 
 struct lane {
 	struct lane_shared *shared;
 	const struct routes *routes;
 	struct cpu_bins *bins;
-	struct timeline_queue *deferred;
+	struct time_merge_queue *deferred;
 	struct presum *presums; /* as the routes' `presummed`; NULL if they are not used */
 	uint64_t newest_ns;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "events/engine.h"
+#include "events/engine/engine.h"
 
 /* All zero is empty. */
 struct presum {

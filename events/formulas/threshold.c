@@ -1,8 +1,13 @@
-#include "host/analyses/threshold.h"
+#include "events/formulas/threshold.h"
 
+#include "support/wide.h"
+
+/* 3 times 0.1 is not above 0.3, although its double is. Whole numbers are told apart at any size.
+ */
 static bool is_past(const struct threshold *t, double value)
 {
-	return t->below ? value < t->bound : value > t->bound;
+	double excess = t->below ? t->bound - value : value - t->bound;
+	return excess >= 0.5 || excess > 1e-12 * (t->bound < 0 ? -t->bound : t->bound);
 }
 
 static void pass_window(struct threshold *t, uint64_t time_ns)
@@ -50,6 +55,26 @@ void threshold_level(struct threshold *t, const struct passing *sample)
 		map_remove(&t->levels_past, key);
 	else if (!map_find(&t->levels_past, key) && t->passed(t->context, sample))
 		map_put(&t->levels_past, key, true);
+}
+
+enum series_kind threshold_kind_of(const struct counter *counter)
+{
+	if (counter_is_timed(counter))
+		return SERIES_TIMING;
+	return counter->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
+}
+
+void threshold_sample(struct threshold *t, const struct counter *counter, bool is_unsigned,
+		      const struct sample *sample)
+{
+	double value = wide_to_double(wide_from(sample->value, is_unsigned)) * counter->multiplier;
+	/* A level that is not per_cpu is one value, on whichever CPU it is set. */
+	struct passing level = { sample->time_ns, counter->per_cpu ? sample->cpu : 0,
+				 sample->series, value };
+	if (threshold_kind_of(counter) == SERIES_LEVEL)
+		threshold_level(t, &level);
+	else
+		threshold_amount(t, sample->time_ns, value);
 }
 
 void threshold_timing(struct threshold *t, const struct timing *timing)

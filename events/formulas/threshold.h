@@ -7,8 +7,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "events/catalogue/counter.h"
+#include "support/clock.h"
 #include "support/map.h"
 #include "support/sink.h"
+
+#define THRESHOLD_WINDOW_NS NS_PER_S
 
 struct passing {
 	uint64_t time_ns;
@@ -32,6 +36,13 @@ struct threshold {
 	bool window_passed;
 	struct map levels_past; /* by series and CPU */
 };
+
+/* A counter that stays at 0 may never get a series, so its definition has to tell its kind. */
+enum series_kind threshold_kind_of(const struct counter *counter);
+
+/* Takes a sample of a counter's main part, as an amount or a level in the counter's units. */
+void threshold_sample(struct threshold *t, const struct counter *counter, bool is_unsigned,
+		      const struct sample *sample);
 
 /* For an amount, call this first and whenever time has moved on: it ends the windows before. */
 void threshold_advance(struct threshold *t, uint64_t time_ns);

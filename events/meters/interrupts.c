@@ -21,7 +21,9 @@ bool interrupt_find_vector(struct meter *m, const char *name, bool with_exit, st
 		return true;
 
 	/* perf wakes its readers through IRQ work, so it refuses to sample the end of that. */
-	if (m->config->through_perf && strcmp(name, "irq_work") == 0) {
+	bool through_perf =
+		m->whole_machine ? m->config->machine_through_perf : m->config->through_perf;
+	if (through_perf && strcmp(name, "irq_work") == 0) {
 		meter_remark(m, "perf cannot time IRQ work interrupts, so they are left out");
 		return false;
 	}
@@ -51,24 +53,24 @@ int interrupt_meter_init(struct meter *m, struct error *err)
 	return meter_make_groups(m, SERIES_AMOUNT, false, err);
 }
 
-int interrupt_measure(struct meter *m, const struct interrupt *interrupt, struct tap where,
+int interrupt_measure(struct meter *m, const struct interrupt *interrupt, struct subscription where,
 		      struct error *err)
 {
 	where.hit = interrupt->exit ? span_begin_hit : count_hit;
 	where.format = interrupt->entry;
-	int rc = meter_add_tap(m, where, err);
+	int rc = meter_subscribe(m, where, err);
 	if (rc < 0 || !interrupt->exit)
 		return rc;
-	return meter_add_tap(m,
-			     (struct tap){ .hit = span_end_hit,
-					   .format = interrupt->exit,
-					   .group = where.group },
-			     err);
+	return meter_subscribe(m,
+			       (struct subscription){ .hit = span_end_hit,
+						      .format = interrupt->exit,
+						      .group = where.group },
+			       err);
 }
 
 static int measure_by_name(struct meter *m, const struct interrupt *interrupt, struct error *err)
 {
-	struct tap where = { .format = interrupt->entry };
+	struct subscription where = { .format = interrupt->entry };
 	int rc = 0;
 
 	if (interrupt->name)
@@ -80,6 +82,11 @@ static int measure_by_name(struct meter *m, const struct interrupt *interrupt, s
 
 int hardirq_meter_open(struct meter *m, struct error *err)
 {
+	if (m->config->preempt_rt && m->counter->measure == MEASURE_TIME)
+		meter_remark(m,
+			     "with PREEMPT_RT most handlers only wake a thread, irq/N-NAME, whose "
+			     "time is not part of the interrupt's");
+
 	int rc = interrupt_meter_init(m, err);
 	return rc < 0 ? rc
 		      : interrupts_each(m, m->counter->measure == MEASURE_TIME, measure_by_name,

@@ -19,8 +19,8 @@ int interrupts_each(struct meter *m, bool with_exit, interrupt_visitor *visit, s
 bool interrupt_find_vector(struct meter *m, const char *name, bool with_exit,
 			   struct interrupt *out);
 
-/* Counts the entries, or times from entry to exit. `where` is a tap that has only the grouping. */
-int interrupt_measure(struct meter *m, const struct interrupt *interrupt, struct tap where,
+/* Counts the entries, or times from entry to exit. Of `where`, only the grouping is set. */
+int interrupt_measure(struct meter *m, const struct interrupt *interrupt, struct subscription where,
 		      struct error *err);
 
 /* Makes m ready for interrupt_measure(). */

@@ -2,7 +2,12 @@
 
 #include <stdlib.h>
 
+#include "events/decode/probe_fields.h"
+#include "events/decode/syscall.h"
+#include "events/meters/levels.h"
 #include "support/text.h"
+
+#define MARKER_TRACEPOINT "ftrace/print"
 
 enum series_kind meter_value_kind(const struct counter *counter)
 {
@@ -14,11 +19,13 @@ int meter_make_groups(struct meter *m, enum series_kind kind, bool is_unsigned, 
 	const struct counter *counter = m->counter;
 	bool pairs_ipis = counter->meter == METER_IPI && counter->measure == MEASURE_LATENCY;
 
+	m->is_unsigned = is_unsigned;
 	m->groups = groups_new(&(struct groups_config){
-		.ledger = m->ledger,
+		.store = m->store,
 		.counter = counter,
 		.formats = m->config->formats,
-		.kind = kind,
+		.kind = counter->in_flight ? SERIES_LEVEL : kind,
+		.has_no_main_part = counter->residency,
 		.is_unsigned = is_unsigned,
 		.grouped = counter_is_grouped(counter),
 		.to_cpu_parts = pairs_ipis ? m->config->cpu_count : 0,
@@ -38,6 +45,16 @@ static void offer(void *argument, const char *tracepoint)
 int meter_find(struct meter *m, const char *tracepoint, const struct format **out,
 	       struct error *err)
 {
+	/* Of the tracers' own records, perf gets these alone, and an instance can enable none. */
+	if (text_starts_with(tracepoint, "ftrace/") && !text_equal(tracepoint, "ftrace/function"))
+		return error_set(
+			err, EINVAL, "%s is a tracer's own record, not a tracepoint; %s",
+			tracepoint,
+			text_equal(tracepoint, MARKER_TRACEPOINT)
+				? "it can be counted whole, as gavial stat does, or matched "
+				  "with a regex such as \"^tracing_mark_write: frame\""
+				: "read it with that tracer, or choose from `gavial list`");
+
 	int rc = formats_find(m->config->formats, tracepoint, out, err);
 	if (rc == -ENOENT && err && !m->counter->builtin) {
 		struct suggestion suggestion = { .word = tracepoint };
@@ -63,126 +80,176 @@ int meter_number_field(const struct format *format, const char *name, const stru
 	return 0;
 }
 
-int meter_group_by(struct meter *m, struct tap *tap, const char *name, struct error *err)
+int meter_subscribe(struct meter *m, struct subscription subscription, struct error *err)
 {
-	if (!name)
-		return 0;
-
-	const struct field *field = format_field(tap->format, name, err);
-	if (!field)
-		return -EINVAL;
-	if (field->type == FIELD_ARRAY || field->type == FIELD_DYNAMIC_ARRAY)
-		return error_set(err, EINVAL,
-				 "field \"%s\" of %s is an array; group by a number or a text",
-				 name, tap->format->tracepoint);
-	if (field->type == FIELD_TEXT_POINTER)
-		formats_strings(m->config->formats);
-	groups_declare_symbols(m->groups, tap->format, field);
-	tap->group_field = field;
-	return 0;
-}
-
-int meter_add_tap(struct meter *m, struct tap tap, struct error *err)
-{
-	tap.meter = m;
-	if (!tap.group)
-		tap.group = groups_rest(m->groups);
-	if (tap.group_field || tap.fields[0])
-		tap.needs_fields = true;
-	return array_push(&m->taps, tap) ? 0 : error_no_memory(err);
+	subscription.meter = m;
+	if (!subscription.group)
+		subscription.group = groups_rest(m->groups);
+	if (m->counter->cpu_field && !subscription.incidental && !subscription.logs) {
+		int rc = meter_number_field(subscription.format, m->counter->cpu_field,
+					    &subscription.cpu_field, err);
+		if (rc < 0)
+			return rc;
+	}
+	if (subscription.keys || subscription.fields[0] || subscription.cpu_field)
+		subscription.needs_fields = true;
+	if (subscription.filter && !subscription.logs) {
+		int rc = syscall_filter(subscription.format, &subscription.filter, &m->texts, err);
+		if (rc < 0)
+			return rc;
+	}
+	return array_push(&m->subscriptions, subscription) ? 0 : error_no_memory(err);
 }
 
 void meter_bad_record(const struct meter *m, const struct cpu_bins *cpu, uint64_t time_ns)
 {
-	ledger_add_notice(m->ledger, &(struct notice){ .kind = NOTICE_BAD_RECORDS,
-						       .cpu = cpu->cpu,
-						       .from_ns = time_ns,
-						       .to_ns = time_ns,
-						       .count = 1,
-						       .text = m->counter->id });
+	series_store_add_notice(m->store, &(struct notice){ .kind = NOTICE_BAD_RECORDS,
+							    .cpu = cpu->cpu,
+							    .from_ns = time_ns,
+							    .to_ns = time_ns,
+							    .count = 1,
+							    .text = m->counter->id });
 }
 
 void meter_remark(const struct meter *m, const char *text)
 {
-	ledger_add_notice(m->ledger,
-			  &(struct notice){ .kind = NOTICE_REMARK, .cpu = NO_CPU, .text = text });
+	series_store_add_notice(
+		m->store, &(struct notice){ .kind = NOTICE_REMARK, .cpu = NO_CPU, .text = text });
 }
 
-static void log_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)
-{
-	bins_add_hit(cpu, group_track(tap->group, LOG_PART), record);
-}
-
-static bool is_logged(const struct meter *m, const struct tap *tap)
-{
-	for (size_t i = 0; i < m->taps.count; i++) {
-		const struct tap *other = &m->taps.items[i];
-		if (other->logs && other->format == tap->format &&
-		    text_equal(other->filter, tap->filter))
-			return true;
-	}
-	return false;
-}
-
-static int add_log_taps(struct meter *m, struct error *err)
-{
-	if (m->counter->log == LOG_RECORDS_STACKS)
-		m->form = CHANNEL_STACKS;
-	group_track(groups_rest(m->groups), LOG_PART);
-	formats_strings(m->config->formats);
-
-	int rc = 0;
-	for (size_t i = 0, count = m->taps.count; rc == 0 && i < count; i++) {
-		const struct tap *tap = &m->taps.items[i];
-		if (!tap->incidental && !is_logged(m, tap))
-			rc = meter_add_tap(m,
-					   (struct tap){ .hit = log_hit,
-							 .format = tap->format,
-							 .filter = tap->filter,
-							 .needs_fields = true,
-							 .logs = true },
-					   err);
-	}
-	return rc;
-}
+#define METER_OPENER(NAME, name) [METER_##NAME] = name##_meter_open,
+static int (*const named_meters[])(struct meter *m,
+				   struct error *err) = { NAMED_METERS(METER_OPENER) };
 
 static int open_for_records(struct meter *m, const struct engine_route *route, struct error *err)
 {
 	const struct counter *c = m->counter;
 	const char *tracepoint = c->tracepoint ? c->tracepoint : c->enable;
 
-	if (c->meter == METER_HARDIRQ)
-		return hardirq_meter_open(m, err);
-	if (c->meter == METER_IPI)
-		return ipi_meter_open(m, err);
+	if (c->meter != METER_FROM_ATTRIBUTES)
+		return named_meters[c->meter](m, err);
 	if (c->function && !route->entry)
 		return error_set(err, EINVAL, "there is no probe on %s", c->function);
 	if (c->function && route->exit)
 		return span_meter_open(m, route->entry, route->exit, err);
+	if (c->function && (c->measure == MEASURE_TIME || route->roles > PROBE_ENTRY))
+		return calls_meter_open(m, route, err);
+	if (route->variant_count > 1)
+		return variants_meter_open(m, route, err);
 	if (c->function)
 		return value_meter_open(m, route->entry, err);
 	if (!tracepoint)
 		return error_set(err, EINVAL,
 				 "it needs a tracepoint, a regex, a function or a meter");
+	if (c->level_down)
+		return flight_meter_open(m, err);
 	if (c->span_end)
 		return span_meter_open(m, tracepoint, c->span_end, err);
 	return value_meter_open(m, tracepoint, err);
 }
 
-int meter_open(struct meter *m, const struct engine_route *route, struct error *err)
+bool meter_reads_markers(const struct counter *c)
+{
+	struct counter unlogged = *c;
+	unlogged.log = c->log == LOG_RECORDS_FIELDS && !c->regex ? LOG_RECORDS_NO : c->log;
+	return text_equal(c->tracepoint ? c->tracepoint : c->enable, MARKER_TRACEPOINT) &&
+	       (counter_is_classic(&unlogged) || counter_groups_lines(c)) && (c->regex || !c->arg);
+}
+
+static int open_kind(struct meter *m, const struct engine_route *route, struct error *err)
 {
 	const struct counter *c = m->counter;
-	if (c->regex && counter_is_classic(c) && (route->prefer_text || !c->tracepoint))
-		return regex_meter_open(m, route, err);
+	bool reads_text =
+		meter_reads_markers(c) || counter_groups_lines(c) ||
+		(c->regex && counter_is_classic(c) && (route->prefer_text || !c->tracepoint));
 
-	int rc = open_for_records(m, route, err);
-	return rc == 0 && c->log != LOG_RECORDS_NO ? add_log_taps(m, err) : rc;
+	int rc = reads_text ? regex_meter_open(m, route, err) : open_for_records(m, route, err);
+	if (rc == 0 && route->watch)
+		rc = left_out_watch(m, route, err);
+	return rc == 0 && c->log != LOG_RECORDS_NO ? meter_add_log(m, err) : rc;
+}
+
+/* Any CPU's record may change such a level, or belong to another CPU, so all come in order. */
+static int open_levels(struct meter *m, struct error *err)
+{
+	const struct counter *c = m->counter;
+	if (!counter_is_in_flight(c) && !c->residency && !c->cpu_field)
+		return 0;
+
+	m->ordered = true;
+	for (size_t i = 0; i < m->subscriptions.count; i++)
+		m->subscriptions.items[i].summable = false;
+	int rc = counter_is_in_flight(c) ? flight_open(m, err) : 0;
+	if (rc < 0 || !c->residency)
+		return rc;
+
+	const struct subscription *first = m->subscriptions.items;
+	bool is_field = c->arg && !c->level_down && m->subscriptions.count;
+	return residency_open(m, is_field ? first->format : NULL,
+			      is_field ? first->fields[0] : NULL, err);
+}
+
+int meter_open(struct meter *m, const struct engine_route *route, struct error *err)
+{
+	int rc = open_kind(m, route, err);
+	return rc < 0 ? rc : open_levels(m, err);
+}
+
+int meter_open_direct(struct meter *m, bool is_unsigned, struct error *err)
+{
+	int rc = meter_make_groups(m, SERIES_LEVEL, is_unsigned, err);
+	return rc < 0 ? rc : open_levels(m, err);
+}
+
+void meter_hit_in_order(const struct subscription *subscription, struct cpu_bins *cpu,
+			struct record *record)
+{
+	const struct meter *m = subscription->meter;
+	int64_t number;
+	if (!subscription->cpu_field) {
+		subscription->hit(subscription, cpu, record);
+	} else if (field_integer(subscription->cpu_field, record, &number) &&
+		   (uint64_t)number < m->config->cpu_count) {
+		record->cpu = (uint16_t)number;
+		subscription->hit(subscription, bins_of_cpu(m->bins, record->cpu), record);
+	} else {
+		series_store_report(m->store, NOTICE_BAD_RECORDS, record->time_ns, 1,
+				    "%s: field %s names no CPU of this machine; leave those hits "
+				    "out with filter",
+				    m->counter->id, m->counter->cpu_field);
+	}
+}
+
+/* With `cpu_field`, the records may have been about any CPU. */
+void meter_lost(struct meter *m, struct cpu_bins *cpu, uint64_t time_ns)
+{
+	unsigned first = m->counter->cpu_field ? 0 : cpu->cpu;
+	unsigned end = m->counter->cpu_field ? m->config->cpu_count : first + 1;
+	for (unsigned i = first; i < end; i++) {
+		if (m->ops && m->ops->lost)
+			m->ops->lost(m, bins_of_cpu(m->bins, i), time_ns);
+		if (m->residency && !m->flight)
+			residency_forget(m->residency, i, time_ns);
+	}
+	if (m->flight)
+		flight_show(m, time_ns);
+}
+
+void meter_finish(struct meter *m, uint64_t time_ns)
+{
+	if (m->ops && m->ops->finish)
+		m->ops->finish(m, time_ns);
+	left_out_finish(m, time_ns);
 }
 
 void meter_close(struct meter *m)
 {
 	if (m->ops && m->ops->close)
 		m->ops->close(m);
+	flight_free(m->flight);
+	residency_free(m->residency);
 	groups_free(m->groups);
-	free(m->taps.items);
+	free(m->subscriptions.items);
+	arena_free(&m->texts);
+	map_free(&m->watched);
 }

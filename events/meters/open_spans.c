@@ -67,17 +67,9 @@ bool open_spans_pop(struct open_spans *s, uint64_t key, struct open_span *out)
 	return true;
 }
 
-void open_spans_clear(struct open_spans *s)
-{
-	map_clear(&s->innermost);
-	s->first_innermost = 0;
-	s->entries.count = 0;
-	s->first_free = 0;
-	s->count = 0;
-}
-
 void open_spans_free(struct open_spans *s)
 {
 	free(s->entries.items);
 	map_free(&s->innermost);
+	*s = (struct open_spans){ 0 };
 }

@@ -1,10 +1,10 @@
-/* open_spans.h: spans that have begun, as one stack for each key, bounded in all. */
+/* open_spans.h: spans that have begun, as one stack for each key. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "events/groups.h"
+#include "events/series/groups.h"
 #include "support/array.h"
 #include "support/map.h"
 
@@ -14,6 +14,8 @@ struct open_span {
 	uint64_t stack_pointer;
 	struct group *group; /* NULL while the entry is free */
 	uint32_t outer; /* the index of the span below it, or of the next free entry; plus one */
+	int32_t tid;
+	uint32_t caller; /* of a function: the low half of its return address */
 	uint16_t cpu;
 };
 
@@ -37,5 +39,5 @@ bool open_spans_push(struct open_spans *s, uint64_t key, const struct open_span 
 /* Removes the innermost span of key into *out. False if there is none. */
 bool open_spans_pop(struct open_spans *s, uint64_t key, struct open_span *out);
 
-void open_spans_clear(struct open_spans *s);
+/* Leaves it empty. */
 void open_spans_free(struct open_spans *s);

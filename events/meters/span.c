@@ -4,33 +4,18 @@
 #include <stdlib.h>
 
 #include "events/meters/interrupts.h"
-#include "events/meters/open_spans.h"
-#include "support/text.h"
+#include "events/meters/levels.h"
+#include "events/meters/span_state.h"
 
-/* At these limits all open spans are dropped: most are then ones whose end will never come. */
-#define MAX_OPEN_ON_A_CPU 4096
-#define MAX_OPEN_ACROSS_CPUS 65536
-
-/* The last of a tap's fields is a probe's stack pointer; the others are matched. */
-#define MAX_MATCH_FIELDS (TAP_MAX_FIELDS - 1)
-#define STACK_FIELD MAX_MATCH_FIELDS
+/*
+ * A counter's open spans, on all CPUs together. One more, and its table is emptied: most are then
+ * spans whose end will never come. A CPU with few is spared, whatever the others hold.
+ */
+#define MAX_OPEN (1U << 20)
+#define FEW_OPEN 1024
 
 /* How far from the innermost call a return looks for its own. */
 #define MAX_MISSED_DEPTH 4096
-
-struct span_cpu {
-	struct open_spans open;
-	unsigned irq_depth;
-	uint64_t irq_since_ns;
-	uint64_t irq_total_ns;
-};
-
-struct span_state {
-	bool by_cpu;
-	bool by_thread;
-	enum counter_repeat repeat;
-	struct span_cpu cpus[]; /* the first holds all spans, unless by_cpu */
-};
 
 static struct open_spans *spans_of(struct span_state *state, const struct cpu_bins *cpu)
 {
@@ -42,47 +27,48 @@ static void count(struct cpu_bins *cpu, struct group *group, enum part part, uin
 	bins_add(cpu, group_track(group, part), time_ns, 0, 1);
 }
 
-/* With one thing to match, the key is that thing; with more, it is a 64-bit hash of them. */
-static uint64_t mix(uint64_t key, uint64_t value)
+/* Thread 0 is a different idle task on each CPU. */
+static uint64_t thread_key(uint64_t tid, const struct record *record)
 {
-	key = (key ^ (key >> 31)) * 0xbf58476d1ce4e5b9ULL;
-	return (key ^ (key >> 29)) * 0x94d049bb133111ebULL + value;
+	return tid ? tid : (uint64_t)(record->cpu + 1) << 32;
 }
 
-static bool mix_fields(const struct tap *tap, const struct record *record, uint64_t *key)
+/* With one thing to match, the key is that thing; with more, it is a 64-bit hash of them. */
+static bool mix_fields(const struct subscription *subscription, const struct record *record,
+		       uint64_t *key)
 {
-	for (size_t i = 0; i < MAX_MATCH_FIELDS && tap->fields[i]; i++) {
+	const struct span_state *state = subscription->meter->state;
+	for (size_t i = 0; i < MAX_MATCH_FIELDS && subscription->fields[i]; i++) {
 		const uint8_t *bytes;
 		size_t length;
 		int64_t value;
-		if (tap->fields[i]->type <= FIELD_TEXT_POINTER &&
-		    field_integer(tap->fields[i], record, &value))
-			*key = mix(*key, (uint64_t)value);
-		else if (field_bytes(tap->fields[i], record, &bytes, &length))
-			*key = mix(*key, map_hash(bytes, length));
+		if (subscription->fields[i]->type <= FIELD_TEXT_POINTER &&
+		    field_integer(subscription->fields[i], record, &value))
+			*key = map_mix(*key, state->thread_fields >> i & 1
+						     ? thread_key((uint64_t)value, record)
+						     : (uint64_t)value);
+		else if (field_bytes(subscription->fields[i], record, &bytes, &length))
+			*key = map_mix(*key, map_hash(bytes, length));
 		else
 			return false;
 	}
 	return true;
 }
 
-static inline bool key_of(const struct tap *tap, const struct cpu_bins *cpu,
-			  const struct record *record, uint64_t *key)
+static inline bool key_of(const struct subscription *subscription, const struct record *record,
+			  uint64_t *key)
 {
-	const struct span_state *state = tap->meter->state;
-
-	/* Thread 0 is a different idle task on each CPU. */
-	*key = 0;
-	if (state->by_thread)
-		*key = record->tid ? (uint32_t)record->tid : (uint64_t)(cpu->cpu + 1) << 32;
-	return !tap->fields[0] || mix_fields(tap, record, key);
+	const struct span_state *state = subscription->meter->state;
+	*key = state->by_thread ? thread_key((uint32_t)record->tid, record) : 0;
+	return !subscription->fields[0] || mix_fields(subscription, record, key);
 }
 
-static inline uint64_t stack_pointer_of(const struct tap *tap, const struct record *record)
+static inline uint64_t stack_pointer_of(const struct subscription *subscription,
+					const struct record *record)
 {
 	int64_t value = 0;
-	if (tap->fields[STACK_FIELD])
-		field_integer(tap->fields[STACK_FIELD], record, &value);
+	if (subscription->fields[STACK_FIELD])
+		field_integer(subscription->fields[STACK_FIELD], record, &value);
 	return (uint64_t)value;
 }
 
@@ -90,41 +76,123 @@ static void give_up(struct meter *m, struct open_spans *open, enum part part, ui
 {
 	for (size_t i = 0; i < open->entries.count; i++) {
 		const struct open_span *span = &open->entries.items[i];
-		if (span->group)
-			count(bins_of_cpu(m->bins, span->cpu), span->group, part, time_ns);
+		if (!span->group)
+			continue;
+		count(bins_of_cpu(m->bins, span->cpu), span->group, part, time_ns);
+		flight_end(m, span);
 	}
-	open_spans_clear(open);
+	atomic_fetch_sub(&((struct span_state *)m->state)->entries, open->entries.count);
+	open_spans_free(open);
 }
 
-void span_begin_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)
+/* For a table that is about to grow. */
+static void keep_within_limit(struct meter *m, struct open_spans *open, uint64_t time_ns)
 {
-	struct span_state *state = tap->meter->state;
+	struct span_state *state = m->state;
+	if (atomic_fetch_add(&state->entries, 1) < MAX_OPEN || open->count < FEW_OPEN)
+		return;
+
+	series_store_report(
+		m->store, NOTICE_LIMIT, time_ns, open->count,
+		"%s: more than %u spans were open at once, and were given up; leave out "
+		"those that never end with filter or span_repeat",
+		m->counter->id, MAX_OPEN);
+	give_up(m, open, DROPPED_PART, time_ns);
+}
+
+/*
+ * A clock that runs while the record's thread, which is the current one, is off this CPU. Only the
+ * difference of two readings within a span means anything.
+ */
+static uint64_t preempted_ns(const struct meter *m, struct span_cpu *here,
+			     const struct record *record)
+{
+	const uint64_t *ran_ns = map_find(&here->ran_ns, (uint32_t)record->tid);
+	if (!ran_ns && !map_put(&here->ran_ns, (uint32_t)record->tid, 0))
+		series_store_out_of_memory(m->store);
+	return here->switch_ns - (ran_ns ? *ran_ns : 0);
+}
+
+static void switch_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+		       const struct record *record)
+{
+	struct span_cpu *here = &((struct span_state *)subscription->meter->state)->cpus[cpu->cpu];
+	uint64_t now_ns = record->time_ns - here->irq_total_ns;
+	if (!here->open.count)
+		map_clear(&here->ran_ns);
+
+	uint64_t *ran_ns = map_find(&here->ran_ns, (uint32_t)record->tid);
+	if (ran_ns)
+		*ran_ns += now_ns - here->switch_ns;
+	here->switch_ns = now_ns;
+	here->switched_out = ran_ns ? record->tid : 0;
+}
+
+/* Following a task, perf shows the switch away from it, but not the one back. */
+static void check_switched_in(const struct meter *m, const struct span_cpu *here,
+			      const struct record *record)
+{
+	if (record->tid && record->tid == here->switched_out)
+		series_store_report(
+			m->store, NOTICE_HIDDEN, record->time_ns, 1,
+			"%s: the kernel did not show when a preempted softirq ran again, so "
+			"its net time is too high; use -S yes or --collector ftrace",
+			m->counter->id);
+}
+
+static bool set_aside_at_edge(const struct subscription *subscription, struct cpu_bins *cpu,
+			      const struct record *record, enum part part)
+{
+	bool is_at_edge = meter_is_at_edge(subscription->meter, record);
+	if (is_at_edge)
+		count(cpu, subscription_group(subscription, record), part, record->time_ns);
+	return is_at_edge;
+}
+
+void span_begin_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+		    const struct record *record)
+{
+	struct span_state *state = subscription->meter->state;
 	struct open_spans *open = spans_of(state, cpu);
 	uint64_t key;
-	if (!key_of(tap, cpu, record, &key)) {
-		meter_bad_record(tap->meter, cpu, record->time_ns);
+	if (!key_of(subscription, record, &key)) {
+		meter_bad_record(subscription->meter, cpu, record->time_ns);
 		return;
 	}
+
+	if (set_aside_at_edge(subscription, cpu, record, UNMATCHED_BEGINS_PART))
+		return;
 
 	struct open_span earlier;
 	if (state->repeat == REPEAT_FIRST && open_spans_top(open, key))
 		return;
-	if (state->repeat == REPEAT_LAST && open_spans_pop(open, key, &earlier))
+	if (state->repeat == REPEAT_LAST && open_spans_pop(open, key, &earlier)) {
 		count(cpu, earlier.group, UNMATCHED_BEGINS_PART, record->time_ns);
-	if (open->count >= (state->by_cpu ? MAX_OPEN_ON_A_CPU : MAX_OPEN_ACROSS_CPUS))
-		give_up(tap->meter, open, DROPPED_PART, record->time_ns);
+		flight_end(subscription->meter, &earlier);
+	}
+	if (!open->first_free)
+		keep_within_limit(subscription->meter, open, record->time_ns);
 
-	const struct span_cpu *here = &state->cpus[cpu->cpu];
+	struct span_cpu *here = &state->cpus[cpu->cpu];
 	struct open_span span = {
 		.begin_ns = record->time_ns,
 		.irq_ns = here->irq_total_ns +
 			  (here->irq_depth ? record->time_ns - here->irq_since_ns : 0),
-		.stack_pointer = stack_pointer_of(tap, record),
-		.group = tap_group(tap, record),
+		.stack_pointer = stack_pointer_of(subscription, record),
+		.group = subscription_group(subscription, record),
+		.tid = record->tid,
 		.cpu = cpu->cpu,
 	};
+	if (state->excludes_preemption) {
+		span.begin_ns -= preempted_ns(subscription->meter, here, record);
+		here->switched_out = 0;
+	}
 	if (!open_spans_push(open, key, &span))
-		count(cpu, span.group, DROPPED_PART, record->time_ns);
+		series_store_out_of_memory(subscription->meter->store);
+	if (subscription->meter->flight) {
+		flight_begin(subscription->meter, &span);
+		flight_show(subscription->meter, record->time_ns);
+	}
 }
 
 /*
@@ -132,12 +200,12 @@ void span_begin_hit(const struct tap *tap, struct cpu_bins *cpu, const struct re
  * skips some. The stack pointer tells which call a return belongs to: it is back where it was at
  * the entry, or one word higher where a call pushes the return address.
  */
-static void skip_missed_returns(const struct tap *tap, struct cpu_bins *cpu,
+static void skip_missed_returns(const struct subscription *subscription, struct cpu_bins *cpu,
 				const struct record *record, uint64_t key)
 {
-	struct meter *m = tap->meter;
+	struct meter *m = subscription->meter;
 	struct open_spans *open = spans_of(m->state, cpu);
-	uint64_t stack_pointer = stack_pointer_of(tap, record);
+	uint64_t stack_pointer = stack_pointer_of(subscription, record);
 	uint64_t missed = 0;
 
 	const struct open_span *span = open_spans_top(open, key);
@@ -147,54 +215,88 @@ static void skip_missed_returns(const struct tap *tap, struct cpu_bins *cpu,
 		return;
 
 	struct open_span inner;
-	for (uint64_t i = 0; i < missed && open_spans_pop(open, key, &inner); i++)
+	for (uint64_t i = 0; i < missed && open_spans_pop(open, key, &inner); i++) {
 		count(cpu, inner.group, UNMATCHED_BEGINS_PART, record->time_ns);
+		flight_end(m, &inner);
+	}
 
 	/* The kernel counts its own functions' misses, and the daemon reports those. */
 	if (counter_probes_user_code(m->counter))
-		ledger_add_notice(m->ledger, &(struct notice){ .kind = NOTICE_MISSED_PROBES,
-							       .cpu = NO_CPU,
-							       .from_ns = record->time_ns,
-							       .to_ns = record->time_ns,
-							       .count = missed,
-							       .text = m->counter->id });
+		series_store_add_notice(m->store, &(struct notice){ .kind = NOTICE_MISSED_PROBES,
+								    .cpu = NO_CPU,
+								    .from_ns = record->time_ns,
+								    .to_ns = record->time_ns,
+								    .count = missed,
+								    .text = m->counter->id });
 }
 
-void span_end_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)
+void span_end_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+		  const struct record *record)
 {
-	struct span_state *state = tap->meter->state;
+	struct span_state *state = subscription->meter->state;
 	uint64_t key;
-	if (!key_of(tap, cpu, record, &key)) {
-		meter_bad_record(tap->meter, cpu, record->time_ns);
+	if (!key_of(subscription, record, &key)) {
+		meter_bad_record(subscription->meter, cpu, record->time_ns);
 		return;
 	}
-	if (tap->fields[STACK_FIELD])
-		skip_missed_returns(tap, cpu, record, key);
+	if (set_aside_at_edge(subscription, cpu, record, UNMATCHED_ENDS_PART))
+		return;
+	if (subscription->fields[STACK_FIELD])
+		skip_missed_returns(subscription, cpu, record, key);
 
 	struct open_span span;
 	if (!open_spans_pop(spans_of(state, cpu), key, &span)) {
-		count(cpu, tap_group(tap, record), UNMATCHED_ENDS_PART, record->time_ns);
+		count(cpu, subscription_group(subscription, record), UNMATCHED_ENDS_PART,
+		      record->time_ns);
+		flight_remark_on_end(subscription->meter);
+		return;
+	}
+	if (subscription->meter->flight) {
+		flight_end(subscription->meter, &span);
+		flight_show(subscription->meter, record->time_ns);
 		return;
 	}
 
-	uint64_t irq_total_ns = state->cpus[cpu->cpu].irq_total_ns;
+	struct span_cpu *here = &state->cpus[cpu->cpu];
 	uint64_t begin_ns = span.begin_ns;
-	if (irq_total_ns > span.irq_ns)
-		begin_ns += irq_total_ns - span.irq_ns;
-	bins_add_span(cpu, group_track(span.group, MAIN_PART), record->time_ns, record->tid,
-		      span.cpu, record->time_ns > begin_ns ? record->time_ns - begin_ns : 0);
+	if (here->irq_total_ns > span.irq_ns)
+		begin_ns += here->irq_total_ns - span.irq_ns;
+	if (state->excludes_preemption) {
+		begin_ns += preempted_ns(subscription->meter, here, record);
+		check_switched_in(subscription->meter, here, record);
+	}
+	bins_add_span(cpu, group_track(span.group, MAIN_PART), record->time_ns, span.tid, span.cpu,
+		      record->time_ns > begin_ns ? record->time_ns - begin_ns : 0);
 }
 
-static void irq_entry_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)
+void span_cancel_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+		     const struct record *record)
 {
-	struct span_cpu *here = &((struct span_state *)tap->meter->state)->cpus[cpu->cpu];
-	if (here->irq_depth++ == 0)
+	struct meter *m = subscription->meter;
+	struct open_span span;
+	uint64_t key;
+	if (!key_of(subscription, record, &key)) {
+		meter_bad_record(m, cpu, record->time_ns);
+	} else if (open_spans_pop(spans_of(m->state, cpu), key, &span)) {
+		count(cpu, span.group, UNMATCHED_BEGINS_PART, record->time_ns);
+		flight_end(m, &span);
+		if (m->flight)
+			flight_show(m, record->time_ns);
+	}
+}
+
+static void irq_entry_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+			  const struct record *record)
+{
+	struct span_cpu *here = &((struct span_state *)subscription->meter->state)->cpus[cpu->cpu];
+	if (!meter_is_at_edge(subscription->meter, record) && here->irq_depth++ == 0)
 		here->irq_since_ns = record->time_ns;
 }
 
-static void irq_exit_hit(const struct tap *tap, struct cpu_bins *cpu, const struct record *record)
+static void irq_exit_hit(const struct subscription *subscription, struct cpu_bins *cpu,
+			 const struct record *record)
 {
-	struct span_cpu *here = &((struct span_state *)tap->meter->state)->cpus[cpu->cpu];
+	struct span_cpu *here = &((struct span_state *)subscription->meter->state)->cpus[cpu->cpu];
 	if (here->irq_depth && --here->irq_depth == 0 && record->time_ns > here->irq_since_ns)
 		here->irq_total_ns += record->time_ns - here->irq_since_ns;
 }
@@ -216,8 +318,10 @@ static void finish_spans(struct meter *m, uint64_t time_ns)
 static void close_spans(struct meter *m)
 {
 	struct span_state *state = m->state;
-	for (unsigned cpu = 0; cpu < m->config->cpu_count; cpu++)
+	for (unsigned cpu = 0; cpu < m->config->cpu_count; cpu++) {
 		open_spans_free(&state->cpus[cpu].open);
+		map_free(&state->cpus[cpu].ran_ns);
+	}
 	free(state);
 }
 
@@ -237,85 +341,32 @@ int span_meter_init(struct meter *m, struct error *err)
 	return meter_make_groups(m, SERIES_TIMING, false, err);
 }
 
-static int read_match(struct span_state *state, const char *match, struct tap *begin,
-		      struct tap *end, struct error *err)
+static int add_irq_subscriptions(struct meter *m, const struct interrupt *interrupt,
+				 struct error *err)
 {
-	char words[256];
-	if (!text_format(words, sizeof(words), "%s", match))
-		return error_set(err, EINVAL, "span_match is too long");
+	struct subscription subscription = { .hit = irq_entry_hit,
+					     .format = interrupt->entry,
+					     .incidental = true };
+	int rc = meter_subscribe(m, subscription, err);
 
-	size_t fields = 0;
-	char *rest = NULL;
-	state->by_cpu = false;
-	for (char *word = strtok_r(words, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
-		if (strcmp(word, "cpu") == 0) {
-			state->by_cpu = true;
-		} else if (strcmp(word, "thread") == 0) {
-			state->by_thread = true;
-		} else if (fields == MAX_MATCH_FIELDS) {
-			return error_set(err, EINVAL, "span_match may name at most %d fields",
-					 MAX_MATCH_FIELDS);
-		} else {
-			begin->fields[fields] = format_field(begin->format, word, err);
-			if (begin->fields[fields])
-				end->fields[fields] = format_field(end->format, word, err);
-			if (!end->fields[fields++])
-				return -EINVAL;
-		}
-	}
-	return 0;
+	subscription.hit = irq_exit_hit;
+	subscription.format = interrupt->exit;
+	return rc < 0 ? rc : meter_subscribe(m, subscription, err);
 }
 
-static int add_irq_taps(struct meter *m, const struct interrupt *interrupt, struct error *err)
+static int exclude_preemption(struct meter *m, struct error *err)
 {
-	struct tap tap = { .hit = irq_entry_hit, .format = interrupt->entry, .incidental = true };
-	int rc = meter_add_tap(m, tap, err);
+	struct subscription subscription = { .hit = switch_hit,
+					     .needs_fields = true,
+					     .incidental = true };
+	((struct span_state *)m->state)->excludes_preemption = true;
 
-	tap.hit = irq_exit_hit;
-	tap.format = interrupt->exit;
-	return rc < 0 ? rc : meter_add_tap(m, tap, err);
+	int rc = meter_find(m, "sched/sched_switch", &subscription.format, err);
+	return rc < 0 ? rc : meter_subscribe(m, subscription, err);
 }
 
-int span_meter_open(struct meter *m, const char *begin_name, const char *end_name,
-		    struct error *err)
+int span_exclude_interrupts(struct meter *m, bool preemptible, struct error *err)
 {
-	const struct counter *counter = m->counter;
-	struct tap begin = { .hit = span_begin_hit, .filter = counter->filter };
-	struct tap end = { .hit = span_end_hit, .filter = counter->span_end_filter };
-
-	int rc = meter_find(m, begin_name, &begin.format, err);
-	if (rc == 0)
-		rc = meter_find(m, end_name, &end.format, err);
-	if (rc == 0)
-		rc = span_meter_init(m, err);
-	if (rc < 0)
-		return rc;
-
-	struct span_state *state = m->state;
-	state->repeat = counter->span_repeat;
-	if (counter->function) {
-		rc = read_match(state, "thread", &begin, &end, err);
-		begin.fields[STACK_FIELD] = format_field(begin.format, PROBE_STACK_FIELD, NULL);
-		end.fields[STACK_FIELD] = format_field(end.format, PROBE_STACK_FIELD, NULL);
-		begin.needs_fields = end.needs_fields = true;
-	} else if (counter->span_match) {
-		rc = read_match(state, counter->span_match, &begin, &end, err);
-	}
-	m->ordered = !state->by_cpu;
-
-	if (rc == 0)
-		rc = meter_group_by(m, &begin, counter->group_by, err);
-	/* Where the end has the field too, an unmatched one is counted in its own group. */
-	if (rc == 0 && begin.format != end.format && !counter->function)
-		meter_group_by(m, &end, counter->group_by, NULL);
-	/* The end comes first, so that one event may both end a span and begin the next. */
-	if (rc == 0)
-		rc = meter_add_tap(m, end, err);
-	if (rc == 0)
-		rc = meter_add_tap(m, begin, err);
-	if (rc < 0 || !counter->exclude_irqs)
-		return rc;
-	if (!state->by_cpu)
-		return error_set(err, EINVAL, "exclude_irqs needs spans that are matched by cpu");
-	return interrupts_each(m, true, add_irq_taps, err);
+	int rc = interrupts_each(m, true, add_irq_subscriptions, err);
+	return rc == 0 && preemptible ? exclude_preemption(m, err) : rc;
 }

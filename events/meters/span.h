@@ -3,8 +3,8 @@
 
 #include "events/meters/meter.h"
 
-/* Makes m a meter of nested spans on each CPU, with no taps yet. */
+/* Makes m a meter of nested spans on each CPU, with no subscriptions yet. */
 int span_meter_init(struct meter *m, struct error *err);
 
-tap_function span_begin_hit;
-tap_function span_end_hit;
+subscription_function span_begin_hit;
+subscription_function span_end_hit;

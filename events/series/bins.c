@@ -1,9 +1,7 @@
-#include "events/bins.h"
+#include "events/series/bins.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include "events/engine.h"
 
 /* Open bins of threads, on one CPU. */
 #define MAX_THREAD_CELLS 16384
@@ -12,17 +10,21 @@ enum {
 	LEAST,
 	GREATEST,
 	LAST,
-	LEVEL_COUNT
 };
 
+/* In a moment's other_cpu, where no CPU's number can be: it holds a histogram's values. */
+#define HOLDS_VALUES (TIME_MERGE_MAX_CPUS - 1)
+
 struct bins {
-	struct ledger *ledger;
-	struct timeline finished;
+	struct series_store *store;
+	struct time_merge finished;
 	struct cpu_bins *cpus;
 	unsigned cpu_count;
 	uint64_t resolution_ns;
 	uint64_t width_ns;
 	uint64_t horizon_ns;
+	bool bin_levels;
+	bool remarked_on_levels;
 };
 
 /* The payload of a hit. The stack follows it, and then the record. */
@@ -31,26 +33,35 @@ struct stored_hit {
 	uint32_t depth;
 };
 
-struct bins *bins_new(struct ledger *ledger, unsigned cpu_count, uint64_t resolution_ns)
+struct bins *bins_new(struct series_store *store, unsigned cpu_count, uint64_t resolution_ns,
+		      bool bin_levels)
 {
 	struct bins *b = calloc(1, sizeof(*b));
 	if (!b)
 		return NULL;
 
 	b->cpus = calloc(cpu_count, sizeof(*b->cpus));
-	if (!b->cpus || !timeline_init(&b->finished, cpu_count)) {
+	if (!b->cpus || !time_merge_init(&b->finished, cpu_count)) {
 		bins_free(b);
 		return NULL;
 	}
-	b->ledger = ledger;
+	b->store = store;
 	b->cpu_count = cpu_count;
 	b->resolution_ns = resolution_ns;
 	b->width_ns = resolution_ns;
+	b->bin_levels = bin_levels;
 	for (unsigned cpu = 0; cpu < cpu_count; cpu++)
 		b->cpus[cpu] = (struct cpu_bins){ .shared = b,
 						  .queue = &b->finished.queues[cpu],
 						  .cpu = (uint16_t)cpu };
 	return b;
+}
+
+static void free_cell(struct cell *cell)
+{
+	if (cell->detail)
+		distribution_free(&cell->detail->batch.distribution);
+	free(cell->detail);
 }
 
 void bins_free(struct bins *b)
@@ -60,12 +71,12 @@ void bins_free(struct bins *b)
 	for (unsigned cpu = 0; cpu < b->cpu_count; cpu++) {
 		struct cpu_bins *c = &b->cpus[cpu];
 		for (size_t i = 0; i < c->cells.count; i++)
-			free(c->cells.items[i].detail);
+			free_cell(&c->cells.items[i]);
 		free(c->cells.items);
 		free(c->recent);
 		map_free(&c->by_thread);
 	}
-	timeline_free(&b->finished);
+	time_merge_free(&b->finished);
 	free(b->cpus);
 	free(b);
 }
@@ -83,30 +94,35 @@ static struct moment moment_of(const struct cpu_bins *c, const struct track *tra
 				.owner = track->series.id,
 				.tid = tid,
 				.cpu = c->cpu,
-				.other_cpu = TIMELINE_MAX_CPUS };
+				.other_cpu = TIME_MERGE_MAX_CPUS };
 }
 
 static void queue_value(struct cpu_bins *c, const struct track *track, uint64_t time_ns,
 			int32_t tid, int64_t value)
 {
 	struct moment moment = moment_of(c, track, time_ns, tid, value);
-	timeline_add(c->queue, &moment);
+	time_merge_add(c->queue, &moment);
 }
 
 static void queue_levels(struct cpu_bins *c, const struct cell *cell)
 {
-	const struct level *last = &cell->levels[LAST];
-	const struct level *early = &cell->levels[LEAST];
-	const struct level *late = &cell->levels[GREATEST];
-	if (late->time_ns < early->time_ns) {
+	const struct level *last = &cell->detail->levels[LAST];
+	const struct level *early = &cell->detail->levels[LEAST];
+	const struct level *late = &cell->detail->levels[GREATEST];
+	if (late->place < early->place) {
 		early = late;
-		late = &cell->levels[LEAST];
+		late = &cell->detail->levels[LEAST];
 	}
-	if (early->value != late->value)
-		queue_value(c, cell->track, early->time_ns, cell->tid, early->value);
-	if (late->value != last->value)
-		queue_value(c, cell->track, late->time_ns, cell->tid, late->value);
-	queue_value(c, cell->track, last->time_ns, cell->tid, last->value);
+
+	const struct level *kept[] = { early, late, last };
+	int64_t omitted = cell->sum;
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
+		if (i && kept[i]->place == kept[i - 1]->place)
+			continue;
+		queue_value(c, cell->track, kept[i]->time_ns, cell->tid, kept[i]->value);
+		omitted--;
+	}
+	c->omitted_levels |= omitted > 0;
 }
 
 static uint64_t stamp_of(const struct cell *cell)
@@ -114,26 +130,38 @@ static uint64_t stamp_of(const struct cell *cell)
 	return cell->track->stamp_at_end ? cell->end_ns : cell->start_ns;
 }
 
+/* A lone value needs no payload. */
+static void queue_distribution(struct cpu_bins *c, struct cell *cell)
+{
+	struct distribution *d = &cell->detail->batch.distribution;
+	struct moment moment =
+		moment_of(c, cell->track, stamp_of(cell), cell->tid, (int64_t)d->min_ns);
+	if (cell->track->histogram)
+		moment.other_cpu = HOLDS_VALUES;
+
+	if (d->count == 1) {
+		time_merge_add(c->queue, &moment);
+	} else if (d->count && !distribution_batch_settle(&cell->detail->batch)) {
+		series_store_out_of_memory(c->shared->store);
+	} else if (d->count) {
+		void *payload =
+			time_merge_add_with_payload(c->queue, moment, distribution_flat_bytes(d));
+		if (payload)
+			distribution_flatten(d, payload);
+	}
+	distribution_clear(d);
+	cell->detail->batch.waiting = 0;
+}
+
 /* Queues what the cell holds, and empties it. */
 static void close_cell(struct cpu_bins *c, struct cell *cell)
 {
-	if (cell->track->series.kind == SERIES_AMOUNT) {
+	if (cell->track->series.kind == SERIES_AMOUNT)
 		queue_value(c, cell->track, stamp_of(cell), cell->tid, cell->sum);
-	} else if (cell->track->series.kind == SERIES_LEVEL) {
+	else if (cell->track->series.kind == SERIES_LEVEL)
 		queue_levels(c, cell);
-	} else {
-		struct moment moment = moment_of(c, cell->track, stamp_of(cell), cell->tid,
-						 (int64_t)cell->durations->sum_ns);
-		size_t bytes = sizeof(*cell->durations);
-		if (cell->durations->count == 1) {
-			timeline_add(c->queue, &moment);
-		} else {
-			void *payload = timeline_add_with_payload(c->queue, moment, bytes);
-			if (payload)
-				memcpy(payload, cell->durations, bytes);
-		}
-		memset(cell->durations, 0, bytes);
-	}
+	if (cell->detail)
+		queue_distribution(c, cell);
 	cell->sum = 0;
 }
 
@@ -176,19 +204,20 @@ static struct cell *find_cell(struct cpu_bins *c, const struct track *track, int
 
 static struct cell *new_cell(struct cpu_bins *c, const struct track *track, int32_t tid)
 {
-	enum series_kind kind = track->series.kind;
-	size_t bytes = kind == SERIES_TIMING ? sizeof(struct distribution)
-					     : LEVEL_COUNT * sizeof(struct level);
-	void *detail = kind == SERIES_AMOUNT ? NULL : calloc(1, bytes);
+	bool is_plain = track->series.kind == SERIES_AMOUNT && !track->histogram;
+	struct cell_detail *detail = is_plain ? NULL : calloc(1, sizeof(*detail));
 	struct cell cell = { .tid = tid, .track = track, .detail = detail };
+	if (detail)
+		detail->batch.distribution.is_signed =
+			track->histogram && !track->series.is_unsigned;
 
-	if ((detail || kind == SERIES_AMOUNT) && array_push(&c->cells, cell)) {
+	if ((detail || is_plain) && array_push(&c->cells, cell)) {
 		if (index_cell(c, c->cells.count - 1))
 			return &c->cells.items[c->cells.count - 1];
 		c->cells.count--;
 	}
 	free(detail);
-	ledger_out_of_memory(c->shared->ledger);
+	series_store_out_of_memory(c->shared->store);
 	return NULL;
 }
 
@@ -203,7 +232,7 @@ static void close_cells(struct cpu_bins *c, uint64_t horizon_ns)
 			continue;
 		}
 		close_cell(c, cell);
-		free(cell->detail);
+		free_cell(cell);
 	}
 	c->cells.count = kept;
 
@@ -253,38 +282,41 @@ static struct cell *cell_at(struct cpu_bins *c, const struct track *track, uint6
 	return cell;
 }
 
-static void add_level(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
-		      int64_t value)
+static inline void add_to_distribution(struct cpu_bins *c, struct cell *cell, uint64_t value)
 {
-	bool fresh;
-	struct cell *cell = cell_at(c, track, time_ns, tid, &fresh);
-	if (!cell)
-		return;
-
-	/* Flipping the top bit gives unsigned values their order. */
-	int64_t flip = track->series.is_unsigned ? INT64_MIN : 0;
-	struct level level = { .time_ns = time_ns, .value = value };
-	if (fresh || (value ^ flip) < (cell->levels[LEAST].value ^ flip))
-		cell->levels[LEAST] = level;
-	if (fresh || (value ^ flip) > (cell->levels[GREATEST].value ^ flip))
-		cell->levels[GREATEST] = level;
-	cell->levels[LAST] = level;
+	if (!distribution_batch_add(&cell->detail->batch, value))
+		series_store_out_of_memory(c->shared->store);
 }
 
-static bool add_exactly(const struct track *track, int64_t *sum, int64_t value)
+static void add_level(struct cell *cell, bool fresh, uint64_t time_ns, int64_t value)
 {
-	uint64_t unsigned_sum;
-	int64_t signed_sum;
+	/* Flipping the top bit gives unsigned values their order. */
+	int64_t flip = cell->track->series.is_unsigned ? INT64_MIN : 0;
+	struct level level = { .time_ns = time_ns, .value = value, .place = ++cell->sum };
+	if (fresh || (value ^ flip) < (cell->detail->levels[LEAST].value ^ flip))
+		cell->detail->levels[LEAST] = level;
+	if (fresh || (value ^ flip) > (cell->detail->levels[GREATEST].value ^ flip))
+		cell->detail->levels[GREATEST] = level;
+	cell->detail->levels[LAST] = level;
+}
 
-	if (track->series.is_unsigned) {
-		if (__builtin_add_overflow((uint64_t)*sum, (uint64_t)value, &unsigned_sum))
-			return false;
-		signed_sum = (int64_t)unsigned_sum;
-	} else if (__builtin_add_overflow(*sum, value, &signed_sum)) {
-		return false;
+/*
+ * A plain frame's values are signed, even where the series is not. So a bin that would not fit in
+ * an int64_t goes out in several samples.
+ */
+static void add_amount(struct cpu_bins *c, struct cell *cell, int64_t value)
+{
+	while (value < 0 && cell->track->series.is_unsigned) {
+		queue_value(c, cell->track, stamp_of(cell), cell->tid, INT64_MAX);
+		value = (int64_t)((uint64_t)value - INT64_MAX);
 	}
-	*sum = signed_sum;
-	return true;
+
+	int64_t sum;
+	if (__builtin_add_overflow(cell->sum, value, &sum)) {
+		close_cell(c, cell);
+		sum = value;
+	}
+	cell->sum = sum;
 }
 
 void bins_add_slowly(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
@@ -293,22 +325,27 @@ void bins_add_slowly(struct cpu_bins *c, const struct track *track, uint64_t tim
 	const struct bins *b = c->shared;
 	bool is_level = track->series.kind == SERIES_LEVEL;
 
-	if (b->width_ns == (is_level ? b->resolution_ns : 0)) {
-		queue_value(c, track, time_ns, tid, value);
-		return;
-	}
-	if (is_level) {
-		add_level(c, track, time_ns, tid, value);
+	if (b->width_ns == (is_level && !b->bin_levels ? b->resolution_ns : 0)) {
+		struct moment moment = moment_of(c, track, time_ns, tid, value);
+		time_merge_add(c->queue, &moment);
+		moment.other_cpu = HOLDS_VALUES;
+		if (track->histogram)
+			time_merge_add(c->queue, &moment);
 		return;
 	}
 
-	bool fresh;
-	struct cell *cell = cell_at(c, track, time_ns, tid, &fresh);
-	if (cell && !add_exactly(track, &cell->sum, value)) {
-		/* The sum would not fit in 64 bits, so the bin goes out in several samples. */
-		close_cell(c, cell);
-		cell->sum = value;
-	}
+	bool fresh = false;
+	struct cell *cell = bins_open_cell(c, track, time_ns, tid);
+	if (!cell)
+		cell = cell_at(c, track, time_ns, tid, &fresh);
+	if (!cell)
+		return;
+	if (is_level)
+		add_level(cell, fresh, time_ns, value);
+	else
+		add_amount(c, cell, value);
+	if (track->histogram)
+		add_to_distribution(c, cell, (uint64_t)value);
 }
 
 void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_ns, int32_t tid,
@@ -319,7 +356,7 @@ void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_
 	if (c->shared->width_ns == 0) {
 		struct moment moment = moment_of(c, track, time_ns, tid, (int64_t)duration_ns);
 		moment.other_cpu = (uint16_t)from_cpu;
-		timeline_add(c->queue, &moment);
+		time_merge_add(c->queue, &moment);
 		return;
 	}
 
@@ -328,22 +365,38 @@ void bins_add_span(struct cpu_bins *c, const struct track *track, uint64_t time_
 	struct cell *cell = bins_open_cell(c, track, time_ns, tid);
 	if (!cell)
 		cell = cell_at(c, track, time_ns, tid, &(bool){ false });
-	if (cell)
-		distribution_add(cell->durations, duration_ns);
+	if (!cell)
+		return;
+	if (cell->detail->batch.distribution.sum_ns + duration_ns > INT64_MAX)
+		close_cell(c, cell);
+	add_to_distribution(c, cell, duration_ns);
+}
+
+void bins_add_distribution(struct cpu_bins *c, const struct track *track, uint64_t time_ns,
+			   const struct distribution *d)
+{
+	struct cell *cell = cell_at(c, track, time_ns, 0, &(bool){ false });
+	if (!cell)
+		return;
+	struct distribution *sum = &cell->detail->batch.distribution;
+	if (!track->histogram && sum->sum_ns + d->sum_ns > INT64_MAX)
+		close_cell(c, cell);
+	if (!distribution_merge(sum, d))
+		series_store_out_of_memory(c->shared->store);
 }
 
 void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct record *record)
 {
 	if (!track)
 		return;
-	if (c->shared->width_ns >= ENGINE_HOLD_NS) {
+	if (c->shared->width_ns >= BINS_HOLD_NS) {
 		c->dropped_hits++;
 		return;
 	}
 
 	size_t stack_bytes = record->depth * sizeof(*record->stack);
 	struct moment moment = moment_of(c, track, record->time_ns, record->tid, 0);
-	struct stored_hit *hit = timeline_add_with_payload(
+	struct stored_hit *hit = time_merge_add_with_payload(
 		c->queue, moment, sizeof(*hit) + stack_bytes + record->length);
 	if (!hit)
 		return;
@@ -353,6 +406,11 @@ void bins_add_hit(struct cpu_bins *c, const struct track *track, const struct re
 		memcpy(hit + 1, record->stack, stack_bytes);
 	if (record->length)
 		memcpy((uint8_t *)(hit + 1) + stack_bytes, record->data, record->length);
+}
+
+uint64_t bins_width_ns(const struct bins *b)
+{
+	return b->width_ns;
 }
 
 void bins_coarsen(struct bins *b, uint64_t width_ns)
@@ -378,23 +436,32 @@ struct emission {
 };
 
 static void emit_timing(const struct sink *sink, const struct moment *moment, uint64_t time_ns,
-			const struct distribution *durations)
+			const void *flat)
 {
-	struct distribution single;
-	if (!durations) {
-		single = (struct distribution){ 0 };
-		distribution_add(&single, (uint64_t)moment->value);
-		durations = &single;
-	}
+	struct distribution_bucket bucket;
+	struct distribution durations =
+		flat ? distribution_view(flat)
+		     : distribution_of_one((uint64_t)moment->value, false, &bucket);
 	struct timing timing = {
 		.time_ns = time_ns,
 		.series = moment->owner,
 		.cpu = moment->cpu,
-		.from_cpu = moment->other_cpu == TIMELINE_MAX_CPUS ? NO_CPU : moment->other_cpu,
+		.from_cpu = moment->other_cpu == TIME_MERGE_MAX_CPUS ? NO_CPU : moment->other_cpu,
 		.tid = moment->tid,
-		.durations = durations,
+		.durations = &durations,
 	};
 	sink_call(sink, timing, &timing);
+}
+
+static void emit_values(const struct sink *sink, const struct moment *moment, uint64_t time_ns,
+			const struct series *series, const void *flat)
+{
+	struct distribution_bucket bucket;
+	struct distribution distribution =
+		flat ? distribution_view(flat)
+		     : distribution_of_one((uint64_t)moment->value, !series->is_unsigned, &bucket);
+	struct values values = { time_ns, series->id, moment->cpu, moment->tid, &distribution };
+	sink_call(sink, values, &values);
 }
 
 static void emit_hit(const struct sink *sink, const struct moment *moment, uint64_t time_ns,
@@ -422,8 +489,11 @@ static void emit(void *argument, const struct moment *moment, const void *payloa
 	if (time_ns < e->bins->horizon_ns)
 		time_ns = e->bins->horizon_ns;
 
-	enum series_kind kind = ledger_track(e->bins->ledger, moment->owner)->series.kind;
-	if (kind == SERIES_TIMING) {
+	const struct series *series = &series_store_track(e->bins->store, moment->owner)->series;
+	enum series_kind kind = series->kind;
+	if (moment->other_cpu == HOLDS_VALUES) {
+		emit_values(e->sink, moment, time_ns, series, payload);
+	} else if (kind == SERIES_TIMING) {
 		emit_timing(e->sink, moment, time_ns, payload);
 	} else if (kind == SERIES_LOG) {
 		emit_hit(e->sink, moment, time_ns, payload);
@@ -444,16 +514,23 @@ static void report_shortfalls(struct cpu_bins *c, uint64_t until_ns)
 				 .to_ns = until_ns };
 
 	if (c->unnamed_threads) {
-		notice.kind = NOTICE_SOURCE_FAILED;
-		notice.text = "too many threads ran while the destination was slow; some values "
-			      "have no thread, though the totals are exact";
-		ledger_add_notice(c->shared->ledger, &notice);
+		notice.kind = NOTICE_LIMIT;
+		notice.text = "too many threads ran while the destination was slow, so some values "
+			      "have no thread; use a faster link or a wider --resolution";
+		series_store_add_notice(c->shared->store, &notice);
+	}
+	if (c->omitted_levels && !c->shared->remarked_on_levels) {
+		c->shared->remarked_on_levels = true;
+		series_store_report(
+			c->shared->store, NOTICE_REMARK, until_ns, 0,
+			"absolute counters kept only each bin's minimum, maximum and last "
+			"value, so their means are approximate");
 	}
 	if (c->dropped_hits) {
 		notice.kind = NOTICE_RAW_DROPPED;
 		notice.count = c->dropped_hits;
 		notice.text = "logged records";
-		ledger_add_notice(c->shared->ledger, &notice);
+		series_store_add_notice(c->shared->store, &notice);
 	}
 	c->unnamed_threads = false;
 	c->dropped_hits = 0;
@@ -469,8 +546,8 @@ static void emit_until(struct bins *b, uint64_t horizon_ns, uint64_t latest_ns,
 	}
 
 	struct emission emission = { .bins = b, .sink = sink, .latest_ns = latest_ns };
-	if (!timeline_merge(&b->finished, horizon_ns, emit, &emission))
-		ledger_out_of_memory(b->ledger);
+	if (!time_merge_merge(&b->finished, horizon_ns, emit, &emission))
+		series_store_out_of_memory(b->store);
 	if (latest_ns > b->horizon_ns)
 		b->horizon_ns = latest_ns;
 }

@@ -1,27 +1,31 @@
-#include "events/ledger.h"
+#include "events/series/series_store.h"
 
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "support/array.h"
+#include "support/buffer.h"
 
 typedef ARRAY(struct sample) sample_list;
 typedef ARRAY(struct notice) notice_list;
 
-struct ledger {
+struct series_store {
 	pthread_mutex_t lock;
 	ARRAY(struct track *) tracks;
 	size_t announced;
 	notice_list notices; /* which own their texts */
 	sample_list samples;
+	struct buffer names; /* facts, each ended by a NUL */
 	atomic_bool out_of_memory;
 };
 
-struct ledger *ledger_new(void)
+struct series_store *series_store_new(void)
 {
-	struct ledger *l = calloc(1, sizeof(*l));
+	struct series_store *l = calloc(1, sizeof(*l));
 	if (l)
 		pthread_mutex_init(&l->lock, NULL);
 	return l;
@@ -34,28 +38,31 @@ static void free_notices(notice_list *notices)
 	free(notices->items);
 }
 
-void ledger_free(struct ledger *l)
+void series_store_free(struct series_store *l)
 {
 	if (!l)
 		return;
-	ledger_drop_tracks(l, 0);
+	series_store_drop_tracks(l, 0);
 	free(l->tracks.items);
 	free_notices(&l->notices);
 	free(l->samples.items);
+	buffer_free(&l->names);
 	pthread_mutex_destroy(&l->lock);
 	free(l);
 }
 
-void ledger_out_of_memory(struct ledger *l)
+void series_store_out_of_memory(struct series_store *l)
 {
 	atomic_store(&l->out_of_memory, true);
 }
 
-const struct track *ledger_add_track(struct ledger *l, const struct track *track)
+const struct track *series_store_add_track(struct series_store *l, const struct track *track)
 {
 	size_t group_bytes = strlen(track->series.group) + 1;
 	size_t part_bytes = strlen(track->series.part) + 1;
-	struct track *copy = malloc(sizeof(*copy) + group_bytes + part_bytes);
+	const char *name = track->series.group_name;
+	size_t name_bytes = name ? strlen(name) + 1 : 0;
+	struct track *copy = malloc(sizeof(*copy) + group_bytes + part_bytes + name_bytes);
 	bool added = false;
 
 	if (copy) {
@@ -63,6 +70,9 @@ const struct track *ledger_add_track(struct ledger *l, const struct track *track
 		*copy = *track;
 		copy->series.group = memcpy(names, track->series.group, group_bytes);
 		copy->series.part = memcpy(names + group_bytes, track->series.part, part_bytes);
+		if (name)
+			copy->series.group_name =
+				memcpy(names + group_bytes + part_bytes, name, name_bytes);
 
 		pthread_mutex_lock(&l->lock);
 		copy->series.id = (uint32_t)l->tracks.count;
@@ -72,7 +82,7 @@ const struct track *ledger_add_track(struct ledger *l, const struct track *track
 	if (added)
 		return copy;
 	free(copy);
-	ledger_out_of_memory(l);
+	series_store_out_of_memory(l);
 	return NULL;
 }
 
@@ -85,7 +95,7 @@ static bool merge_notice(struct notice *into, const struct notice *notice)
 	return true;
 }
 
-void ledger_add_notice(struct ledger *l, const struct notice *notice)
+void series_store_add_notice(struct series_store *l, const struct notice *notice)
 {
 	pthread_mutex_lock(&l->lock);
 	size_t i = 0;
@@ -97,38 +107,55 @@ void ledger_add_notice(struct ledger *l, const struct notice *notice)
 		copy.text = text;
 		if (!text || !array_push(&l->notices, copy)) {
 			free(text);
-			ledger_out_of_memory(l);
+			series_store_out_of_memory(l);
 		}
 	}
 	pthread_mutex_unlock(&l->lock);
 }
 
-void ledger_add_sample(struct ledger *l, const struct sample *sample)
+void series_store_report(struct series_store *l, enum notice_kind kind, uint64_t time_ns,
+			 uint64_t count, const char *format, ...)
+{
+	char text[512];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	series_store_add_notice(l, &(struct notice){ .kind = kind,
+						     .cpu = NO_CPU,
+						     .from_ns = time_ns,
+						     .to_ns = time_ns,
+						     .count = count,
+						     .text = text });
+}
+
+void series_store_add_sample(struct series_store *l, const struct sample *sample)
 {
 	pthread_mutex_lock(&l->lock);
 	if (sample->series < l->tracks.count && !array_push(&l->samples, *sample))
-		ledger_out_of_memory(l);
+		series_store_out_of_memory(l);
 	pthread_mutex_unlock(&l->lock);
 }
 
-size_t ledger_track_count(const struct ledger *l)
+size_t series_store_track_count(const struct series_store *l)
 {
 	return l->tracks.count;
 }
 
-void ledger_drop_tracks(struct ledger *l, size_t count)
+void series_store_drop_tracks(struct series_store *l, size_t count)
 {
 	while (l->tracks.count > count)
 		free(l->tracks.items[--l->tracks.count]);
 }
 
-const struct track *ledger_track(const struct ledger *l, uint32_t id)
+const struct track *series_store_track(const struct series_store *l, uint32_t id)
 {
 	return l->tracks.items[id];
 }
 
-void ledger_take_samples(struct ledger *l, void (*visit)(void *argument, const struct sample *s),
-			 void *argument)
+void series_store_take_samples(struct series_store *l,
+			       void (*visit)(void *argument, const struct sample *s),
+			       void *argument)
 {
 	pthread_mutex_lock(&l->lock);
 	sample_list samples = l->samples;
@@ -140,14 +167,26 @@ void ledger_take_samples(struct ledger *l, void (*visit)(void *argument, const s
 	free(samples.items);
 }
 
-void ledger_emit_series(struct ledger *l, const struct sink *sink)
+void series_store_add_name(struct series_store *l, const char *fact)
 {
+	pthread_mutex_lock(&l->lock);
+	buffer_add(&l->names, fact, strlen(fact) + 1);
+	pthread_mutex_unlock(&l->lock);
+}
+
+void series_store_emit_series(struct series_store *l, const struct sink *sink)
+{
+	const char *names = (const char *)l->names.data;
+	for (size_t at = 0; at < l->names.length; at += strlen(names + at) + 1)
+		sink_call(sink, fact, FACT_VALUE_NAME, names + at);
+	buffer_clear(&l->names);
 	for (; l->announced < l->tracks.count; l->announced++)
 		sink_call(sink, series, &l->tracks.items[l->announced]->series);
 }
 
-void ledger_take_notices(struct ledger *l, void (*visit)(void *argument, const struct notice *n),
-			 void *argument)
+void series_store_take_notices(struct series_store *l,
+			       void (*visit)(void *argument, const struct notice *n),
+			       void *argument)
 {
 	pthread_mutex_lock(&l->lock);
 	notice_list notices = l->notices;

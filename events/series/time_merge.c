@@ -1,4 +1,4 @@
-#include "events/timeline.h"
+#include "events/series/time_merge.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,15 +6,15 @@
 /* A round of 100 ms then takes three passes, and two if its times are whole milliseconds. */
 #define DIGIT_VALUES 2048
 
-bool timeline_init(struct timeline *t, unsigned cpu_count)
+bool time_merge_init(struct time_merge *t, unsigned cpu_count)
 {
-	*t = (struct timeline){ .queues = calloc(cpu_count, sizeof(*t->queues)) };
+	*t = (struct time_merge){ .queues = calloc(cpu_count, sizeof(*t->queues)) };
 	if (t->queues)
 		t->cpu_count = cpu_count;
 	return t->queues;
 }
 
-void timeline_free(struct timeline *t)
+void time_merge_free(struct time_merge *t)
 {
 	for (unsigned cpu = 0; cpu < t->cpu_count; cpu++) {
 		free(t->queues[cpu].moments.items);
@@ -23,7 +23,7 @@ void timeline_free(struct timeline *t)
 	free(t->queues);
 	free(t->due.items);
 	free(t->spare.items);
-	*t = (struct timeline){ 0 };
+	*t = (struct time_merge){ 0 };
 }
 
 static size_t padded(size_t bytes)
@@ -31,7 +31,7 @@ static size_t padded(size_t bytes)
 	return (bytes + 7) & ~(size_t)7;
 }
 
-void *timeline_add_with_payload(struct timeline_queue *q, struct moment moment, size_t bytes)
+void *time_merge_add_with_payload(struct time_merge_queue *q, struct moment moment, size_t bytes)
 {
 	moment.value = (int64_t)q->payloads.length;
 	moment.payload_bytes = (uint32_t)bytes;
@@ -91,7 +91,7 @@ static const struct moment **sort(const struct moment **from, const struct momen
 	return from;
 }
 
-static void keep_later(struct timeline_queue *q, uint64_t horizon_ns)
+static void keep_later(struct time_merge_queue *q, uint64_t horizon_ns)
 {
 	size_t kept = 0;
 	size_t kept_bytes = 0;
@@ -112,11 +112,11 @@ static void keep_later(struct timeline_queue *q, uint64_t horizon_ns)
 	q->payloads.length = kept_bytes;
 }
 
-static bool gather(struct timeline *t, uint64_t horizon_ns)
+static bool gather(struct time_merge *t, uint64_t horizon_ns)
 {
 	t->due.count = 0;
 	for (unsigned cpu = 0; cpu < t->cpu_count; cpu++) {
-		const struct timeline_queue *q = &t->queues[cpu];
+		const struct time_merge_queue *q = &t->queues[cpu];
 		for (size_t i = 0; i < q->moments.count; i++)
 			if (q->moments.items[i].time_ns <= horizon_ns &&
 			    !array_push(&t->due, &q->moments.items[i]))
@@ -126,9 +126,10 @@ static bool gather(struct timeline *t, uint64_t horizon_ns)
 			     sizeof(const struct moment *));
 }
 
-bool timeline_merge(struct timeline *t, uint64_t horizon_ns,
-		    void (*visit)(void *argument, const struct moment *moment, const void *payload),
-		    void *argument)
+bool time_merge_merge(struct time_merge *t, uint64_t horizon_ns,
+		      void (*visit)(void *argument, const struct moment *moment,
+				    const void *payload),
+		      void *argument)
 {
 	bool whole = gather(t, horizon_ns);
 	size_t count = whole ? t->due.count : 0;

@@ -1,4 +1,4 @@
-#include "events/pattern.h"
+#include "events/text/pattern.h"
 
 #include <ctype.h>
 #include <locale.h>
@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "events/pattern_scanner.h"
-#include "events/pattern_syntax.h"
-#include "events/trace_line.h"
+#include "events/text/pattern_scanner.h"
+#include "events/text/pattern_syntax.h"
+#include "events/text/trace_line.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -20,6 +20,9 @@
  */
 #define RENEW_AFTER_NS (20 * NS_PER_MS)
 #define QUOTED_BYTES 120
+
+/* regexec() would stop at a NUL. This is another control character that XML cannot hold. */
+#define NUL_STAND_IN 0x01
 
 /* The general matcher. regexec() locks its regex_t too, so our lock costs no parallelism. */
 struct matcher {
@@ -34,6 +37,7 @@ struct pattern {
 	const char *posix;
 	struct scanner *scanner;
 	struct matcher *matcher; /* when there is no scanner */
+	struct pattern *wider;
 	char event[TRACE_EVENT_NAME_BYTES];
 };
 
@@ -44,7 +48,7 @@ static int compile_bytes(regex_t *regex, const struct pattern *p)
 	if (!bytes)
 		return REG_ESPACE;
 	locale_t before = uselocale(bytes);
-	int code = regcomp(regex, p->posix, REG_EXTENDED | (p->syntax.has_group ? 0 : REG_NOSUB));
+	int code = regcomp(regex, p->posix, REG_EXTENDED | (p->syntax.group_count ? 0 : REG_NOSUB));
 	uselocale(before);
 	freelocale(bytes);
 	return code;
@@ -68,11 +72,20 @@ static int matcher_open(struct pattern *p, struct error *err)
 	return 0;
 }
 
+static struct pattern_group group_at(regmatch_t found)
+{
+	if (found.rm_so < 0 || found.rm_eo < found.rm_so)
+		return (struct pattern_group){ 0 };
+	return (struct pattern_group){ true, (size_t)found.rm_so,
+				       (size_t)(found.rm_eo - found.rm_so) };
+}
+
 static bool matcher_search(const struct pattern *p, const char *text, size_t length,
-			   struct pattern_group *group)
+			   struct pattern_group *group, struct pattern_group *keys)
 {
 	struct matcher *m = p->matcher;
-	regmatch_t found[2] = { { -1, -1 }, { -1, -1 } };
+	const struct pattern_syntax *syntax = &p->syntax;
+	regmatch_t found[PATTERN_MAX_GROUPS + 1];
 	regex_t fresh;
 
 	pthread_mutex_lock(&m->lock);
@@ -84,14 +97,18 @@ static bool matcher_search(const struct pattern *p, const char *text, size_t len
 	uint64_t start_ns = clock_now_ns();
 	buffer_clear(&m->text);
 	buffer_add(&m->text, text, length);
-	size_t wanted = p->syntax.has_group ? 2 : 0;
+	for (size_t i = strnlen(text, length); i < m->text.length; i++)
+		if (!m->text.data[i])
+			m->text.data[i] = NUL_STAND_IN;
+	size_t wanted = syntax->key_groups ? syntax->group_count + 1 : syntax->has_group ? 2 : 0;
 	bool matched = regexec(&m->regex, buffer_text(&m->text), wanted, found, 0) == 0;
 	m->busy_ns += clock_now_ns() - start_ns;
 	pthread_mutex_unlock(&m->lock);
 
-	if (matched && found[1].rm_so >= 0 && found[1].rm_eo >= found[1].rm_so)
-		*group = (struct pattern_group){ true, (size_t)found[1].rm_so,
-						 (size_t)(found[1].rm_eo - found[1].rm_so) };
+	if (matched && syntax->has_group)
+		*group = group_at(found[syntax->group_number]);
+	for (unsigned n = 1; matched && keys && syntax->key_groups >> n; n++)
+		keys[n] = group_at(found[n]);
 	return matched;
 }
 
@@ -135,18 +152,52 @@ static void find_event(struct pattern *p)
 		p->event[0] = '\0';
 }
 
+static int open_search(struct pattern *p, struct error *err)
+{
+	p->posix = buffer_text(&p->syntax.posix);
+	if (p->syntax.posix.failed)
+		return error_no_memory(err);
+	p->scanner = p->syntax.key_groups ? NULL : scanner_make(p->posix);
+	return p->scanner ? 0 : matcher_open(p, err);
+}
+
+static int open_wider(struct pattern *p, struct error *err)
+{
+	const struct pattern_syntax *syntax = &p->syntax;
+	size_t start = syntax->group_start;
+	if (start >= 2 && memcmp(p->posix + start - 2, "0x", 2) == 0)
+		start -= 2;
+
+	p->wider = calloc(1, sizeof(*p->wider));
+	if (!p->wider)
+		return error_no_memory(err);
+	p->wider->syntax = (struct pattern_syntax){ .has_group = true,
+						    .key_groups = syntax->key_groups,
+						    .group_count = syntax->group_count,
+						    .group_number = syntax->group_number };
+	buffer_printf(&p->wider->syntax.posix, "%.*s(-?[0-9a-fA-Fx.]+)%s", (int)start, p->posix,
+		      p->posix + syntax->group_end);
+	return open_search(p->wider, err);
+}
+
 int pattern_compile(struct pattern **out, const char *regex, struct error *err)
+{
+	return pattern_compile_keyed(out, regex, 0, err);
+}
+
+int pattern_compile_keyed(struct pattern **out, const char *regex, uint32_t key_groups,
+			  struct error *err)
 {
 	struct pattern *p = calloc(1, sizeof(*p));
 	if (!p)
 		return error_no_memory(err);
 
+	p->syntax.key_groups = key_groups;
 	int rc = pattern_syntax_read(&p->syntax, regex, err);
-	if (rc == 0) {
-		p->posix = buffer_text(&p->syntax.posix);
-		p->scanner = scanner_make(p->posix);
-		rc = p->scanner ? 0 : matcher_open(p, err);
-	}
+	if (rc == 0)
+		rc = open_search(p, err);
+	if (rc == 0 && p->syntax.group_is_digits && !p->syntax.group_follows_wildcard)
+		rc = open_wider(p, err);
 	if (rc < 0) {
 		error_prefix(err, "regex \"%.*s%s\"", QUOTED_BYTES, regex,
 			     strlen(regex) > QUOTED_BYTES ? "..." : "");
@@ -168,6 +219,7 @@ void pattern_free(struct pattern *p)
 		buffer_free(&p->matcher->text);
 		free(p->matcher);
 	}
+	pattern_free(p->wider);
 	free(p->scanner);
 	buffer_free(&p->syntax.posix);
 	free(p);
@@ -176,73 +228,26 @@ void pattern_free(struct pattern *p)
 bool pattern_search(const struct pattern *p, const char *text, size_t length,
 		    struct pattern_group *group)
 {
+	return pattern_search_keyed(p, text, length, group, NULL);
+}
+
+bool pattern_search_keyed(const struct pattern *p, const char *text, size_t length,
+			  struct pattern_group *group, struct pattern_group *keys)
+{
 	*group = (struct pattern_group){ 0 };
-	length = strnlen(text, length);
 	if (p->scanner)
 		return scanner_search(p->scanner, text, length, group);
-	return matcher_search(p, text, length, group);
+	return matcher_search(p, text, length, group, keys);
 }
 
-/* 16 or more for what is not a digit. */
-static unsigned digit_value(char c)
+const struct pattern_syntax *pattern_syntax(const struct pattern *p)
 {
-	if (c >= '0' && c <= '9')
-		return (unsigned)(c - '0');
-	unsigned letter = ((unsigned)c | 0x20) - 'a';
-	return letter < 6 ? letter + 10 : 16;
+	return &p->syntax;
 }
 
-static bool read_digits(const char *at, const char *end, unsigned base, uint64_t *value)
+const struct pattern *pattern_wider(const struct pattern *p)
 {
-	*value = 0;
-	if (at == end)
-		return false;
-	for (; at < end; at++) {
-		unsigned digit = digit_value(*at);
-		if (digit >= base || __builtin_mul_overflow(*value, base, value) ||
-		    __builtin_add_overflow(*value, digit, value))
-			return false;
-	}
-	return true;
-}
-
-static bool read_number(const char *at, const char *end, const char *text_end, int64_t *value)
-{
-	while (at < end && (*at == ' ' || *at == '\t'))
-		at++;
-	while (at < end && (end[-1] == ' ' || end[-1] == '\t'))
-		end--;
-	bool negative = at < end && *at == '-';
-	if (negative || (at < end && *at == '+'))
-		at++;
-
-	bool hex = at < end && text_end - at > 2 && at[0] == '0' && (at[1] | 0x20) == 'x' &&
-		   digit_value(at[2]) < 16;
-	/* System calls print small arguments in decimal and others with 0x: [0-9]+ means both. */
-	if (hex && end - at <= 2)
-		for (end = at + 2; end < text_end && digit_value(*end) < 16;)
-			end++;
-
-	uint64_t magnitude;
-	if (!read_digits(hex ? at + 2 : at, end, hex ? 16 : 10, &magnitude) ||
-	    (negative && magnitude > (uint64_t)INT64_MAX + 1))
-		return false;
-	*value = (int64_t)(negative ? 0 - magnitude : magnitude);
-	return true;
-}
-
-enum pattern_result pattern_value(const struct pattern *p, const char *text, size_t length,
-				  int64_t *value)
-{
-	struct pattern_group group;
-	if (!pattern_search(p, text, length, &group))
-		return PATTERN_NO_MATCH;
-
-	*value = 1;
-	const char *at = text + group.offset;
-	if (group.found && !read_number(at, at + group.length, text + length, value))
-		return PATTERN_BAD_NUMBER;
-	return PATTERN_MATCH;
+	return p->wider;
 }
 
 const char *pattern_event(const struct pattern *p)
@@ -250,9 +255,9 @@ const char *pattern_event(const struct pattern *p)
 	return p->event[0] ? p->event : NULL;
 }
 
-bool pattern_is_signed(const struct pattern *p)
+bool pattern_is_hexadecimal(const struct pattern *p)
 {
-	return p->syntax.group_takes_minus;
+	return p->syntax.wants_hex_prefix || p->syntax.group_is_hexadecimal;
 }
 
 bool pattern_has_group(const struct pattern *p)

@@ -13,37 +13,43 @@
 
 #include "support/error.h"
 
-enum pattern_result {
-	PATTERN_NO_MATCH,
-	PATTERN_MATCH,
-	PATTERN_BAD_NUMBER, /* group 1 is not a number, or does not fit in 64 bits */
-};
+#define PATTERN_MAX_KEY_GROUP 9
 
-/* Where group 1 lies in a text. */
+/* Where a group lies in a text. */
 struct pattern_group {
-	bool found; /* false if there is no group 1, or it took no part in the match */
+	bool found; /* false if there is no such group, or it took no part in the match */
 	size_t offset;
 	size_t length;
 };
 
 struct pattern;
+struct pattern_syntax;
 
 /* -EINVAL for a malformed regex, -E2BIG for one that costs too much. The message quotes it. */
 int pattern_compile(struct pattern **out, const char *regex, struct error *err);
 
+/*
+ * The same, where the groups that have a bit in key_groups are keys. "Group 1" below then means the
+ * first group that is neither a key nor inside one.
+ */
+int pattern_compile_keyed(struct pattern **out, const char *regex, uint32_t key_groups,
+			  struct error *err);
+
 /* Accepts NULL. */
 void pattern_free(struct pattern *p);
 
-/* Looks for the first match. The text needs no NUL after it; one inside it ends it. */
+/* Looks for the first match. The text needs no NUL after it; one inside it is a byte like any. */
 bool pattern_search(const struct pattern *p, const char *text, size_t length,
 		    struct pattern_group *group);
 
-/*
- * A match is worth 1, or the number in group 1: decimal or with 0x, from INT64_MIN to UINT64_MAX
- * (carried in int64_t). A group that holds just the 0 of "0x3e8" gives 1000.
- */
-enum pattern_result pattern_value(const struct pattern *p, const char *text, size_t length,
-				  int64_t *value);
+/* The same; at a match it also sets keys[n] for each key n. keys may be NULL if there are none. */
+bool pattern_search_keyed(const struct pattern *p, const char *text, size_t length,
+			  struct pattern_group *group, struct pattern_group *keys);
+
+const struct pattern_syntax *pattern_syntax(const struct pattern *p);
+
+/* The same regex, with a group 1 that takes any number; NULL unless that is a run of digits. */
+const struct pattern *pattern_wider(const struct pattern *p);
 
 /*
  * The event that the regex starts with, or NULL. "sys_NAME ->" gives sys_exit_NAME, any other
@@ -51,8 +57,8 @@ enum pattern_result pattern_value(const struct pattern *p, const char *text, siz
  */
 const char *pattern_event(const struct pattern *p);
 
-/* True if the regex has a minus sign in group 1, so that its values are not all unsigned. */
-bool pattern_is_signed(const struct pattern *p);
+/* True if group 1 follows 0x, or takes the letters to f but no x. */
+bool pattern_is_hexadecimal(const struct pattern *p);
 
 /* True if the regex has a group 1, so that a match gives a value rather than a count. */
 bool pattern_has_group(const struct pattern *p);

@@ -3,12 +3,12 @@
  * So the first piece goes as far left as it fits, and the others, last first, as far right. That
  * needs no backtracking as long as the number is fenced by characters that cannot be part of it.
  */
-#include "events/pattern_scanner.h"
+#include "events/text/pattern_scanner.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "events/pattern_syntax.h"
+#include "events/text/pattern_syntax.h"
 #include "support/array.h"
 
 #define MAX_PIECES 8
@@ -49,7 +49,7 @@ static bool skip(const char **at, const char *prefix)
 
 static bool is_plain_digit(char c)
 {
-	return c && strchr("0123456789abcdefABCDEFx", c);
+	return c && strchr("0123456789abcdefABCDEFx.", c);
 }
 
 /* Reads a set such as [0-9a-f], after its opening bracket. */
@@ -156,7 +156,7 @@ struct scanner *scanner_make(const char *posix)
 }
 
 /* One search. Pieces that are still to be placed must lie between `from` and `to`. */
-struct search {
+struct scan {
 	const struct scanner *scanner;
 	const char *text;
 	const char *end;
@@ -184,12 +184,12 @@ static bool ends_well(const struct piece *piece, const char *at, const char *end
 {
 	if (piece->ending == ENDS_ANYWHERE || at == end)
 		return true;
-	return piece->ending == ENDS_WITH_TEXT_OR_SPACE && at + 1 == end &&
+	return piece->ending == ENDS_WITH_TEXT_OR_SPACE && at + 1 == end && *at &&
 	       strchr(" \t\n\v\f\r", *at);
 }
 
 /* Returns the end of the piece if it matches at `at`, else NULL. */
-static const char *match_piece(const struct search *s, const struct piece *piece, const char *at)
+static const char *match_piece(const struct scan *s, const struct piece *piece, const char *at)
 {
 	if ((size_t)(s->to - at) < piece->head_length ||
 	    memcmp(at, piece->head, piece->head_length) != 0)
@@ -207,7 +207,7 @@ static const char *match_piece(const struct search *s, const struct piece *piece
 	return after + piece->tail_length;
 }
 
-static bool place_first(struct search *s, const struct piece *piece)
+static bool place_first(struct scan *s, const struct piece *piece)
 {
 	for (const char *at = s->text;; at++) {
 		s->from = match_piece(s, piece, at);
@@ -222,7 +222,7 @@ static bool place_first(struct search *s, const struct piece *piece)
 	}
 }
 
-static bool place_last(struct search *s, const struct piece *piece)
+static bool place_last(struct scan *s, const struct piece *piece)
 {
 	if (!piece->head_length)
 		return true;
@@ -245,7 +245,7 @@ bool scanner_search(const struct scanner *s, const char *text, size_t length,
 		    struct pattern_group *group)
 {
 	const char *end = text + length;
-	struct search search = { s, text, end, text, end, group };
+	struct scan search = { s, text, end, text, end, group };
 
 	if (!place_first(&search, &s->pieces[0]))
 		return false;

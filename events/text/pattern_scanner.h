@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "events/pattern.h"
+#include "events/text/pattern.h"
 
 struct scanner;
 

@@ -1,8 +1,11 @@
-#include "events/pattern_syntax.h"
+#include "events/text/pattern_syntax.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "support/array.h"
+#include "support/text.h"
 
 /* What a part of a regex costs regcomp(), which copies a repeated part for each repeat. */
 struct cost {
@@ -14,18 +17,20 @@ struct cost {
 };
 
 /* The whole regex, or a group that is still open. */
-struct level {
+struct nesting {
 	struct cost total;
 	bool branch_may_be_empty;
 };
 
-struct reader {
+struct syntax_reader {
 	const char *at;
 	struct pattern_syntax *out;
 	struct error *err;
-	struct level levels[PATTERN_MAX_DEPTH + 1];
+	struct nesting levels[PATTERN_MAX_DEPTH + 1];
 	size_t depth;
-	bool in_first_group;
+	size_t value_depth; /* of the value's group while that is open; else 0 */
+	size_t key_depth;   /* likewise, of the outermost key */
+	bool after_wildcard;
 	bool has_endless_repeat;
 };
 
@@ -33,13 +38,13 @@ static const struct cost ONE_BYTE = { .items = 1 };
 static const struct cost ONE_SET = { .items = 1, .sets = 1 };
 static const struct cost ANCHOR = { .items = 1, .anchors = 1, .may_be_empty = true };
 
-static void copy(struct reader *r, size_t length)
+static void copy(struct syntax_reader *r, size_t length)
 {
 	buffer_add(&r->out->posix, r->at, length);
 	r->at += length;
 }
 
-static void replace(struct reader *r, size_t length, const char *text)
+static void replace(struct syntax_reader *r, size_t length, const char *text)
 {
 	buffer_add_text(&r->out->posix, text);
 	r->at += length;
@@ -64,7 +69,7 @@ static const char *escape_members(char letter)
 	}
 }
 
-static int read_bracket_member(struct reader *r)
+static int read_bracket_member(struct syntax_reader *r)
 {
 	const char *at = r->at;
 	if (at[0] == '[' && at[1] && strchr(":.=", at[1])) {
@@ -76,8 +81,6 @@ static int read_bracket_member(struct reader *r)
 		copy(r, 1);
 	} else if (escape_members(at[1])) {
 		replace(r, 2, escape_members(at[1]));
-	} else if (at[1] == '-') {
-		replace(r, 2, "[.-.]");
 	} else if (at[1] && strchr("DSW", at[1])) {
 		return error_set(r->err, EINVAL, "\\%c cannot be used inside brackets", at[1]);
 	} else {
@@ -86,23 +89,46 @@ static int read_bracket_member(struct reader *r)
 	return 0;
 }
 
-static int read_brackets(struct reader *r)
+/*
+ * A dash is a member only as the first, as the last or as the end of a range, and musl has no
+ * "[.-.]". Returns true if the dash is left for the end of the set.
+ */
+static bool read_escaped_dash(struct syntax_reader *r, const char *first)
+{
+	const char *at = r->at;
+	bool in_place = at == first || (at > first + 1 && at[-1] == '-' && at[-2] != '\\');
+	bool starts_range = at[2] == '-' && at[3] != ']';
+
+	/* The full stop is the character after the dash. */
+	replace(r, 2, in_place ? "-" : starts_range ? "." : "");
+	return !in_place;
+}
+
+static int read_brackets(struct syntax_reader *r)
 {
 	copy(r, r->at[1] == '^' ? 2 : 1);
+	const char *first = r->at;
+	bool owes_dash = false;
 	if (*r->at == ']')
 		copy(r, 1);
 	while (*r->at != ']') {
 		if (!*r->at)
 			return error_set(r->err, EINVAL, "\"[\" is never closed");
-		int rc = read_bracket_member(r);
+		int rc = 0;
+		if (text_starts_with(r->at, "\\-"))
+			owes_dash |= read_escaped_dash(r, first);
+		else
+			rc = read_bracket_member(r);
 		if (rc < 0)
 			return rc;
 	}
+	if (owes_dash && !text_ends_with(buffer_text(&r->out->posix), "-"))
+		buffer_add_byte(&r->out->posix, '-');
 	copy(r, 1);
 	return 0;
 }
 
-static int read_escape(struct reader *r, struct cost *cost)
+static int read_escape(struct syntax_reader *r, struct cost *cost)
 {
 	unsigned char letter = (unsigned char)r->at[1];
 	if (!letter)
@@ -138,7 +164,7 @@ static int read_escape(struct reader *r, struct cost *cost)
 }
 
 /* Reads {n}, {n,}, {,m} or {n,m}, and gives the fewest repeats and the copies that it takes. */
-static int read_bounds(struct reader *r, unsigned long *fewest, unsigned long *copies)
+static int read_bounds(struct syntax_reader *r, unsigned long *fewest, unsigned long *copies)
 {
 	const char *low = r->at + 1;
 	const char *comma = low + strspn(low, "0123456789");
@@ -153,6 +179,7 @@ static int read_bounds(struct reader *r, unsigned long *fewest, unsigned long *c
 				 PATTERN_MAX_REPEAT);
 	r->has_endless_repeat |= end == comma + 1;
 	*copies = most + (end == comma + 1 || most == 0);
+	replace(r, 1, comma == low ? "{0" : "{"); /* musl has no {,m} */
 	copy(r, (size_t)(end + 1 - r->at));
 	return 0;
 }
@@ -162,7 +189,7 @@ static bool is_repeat(char c)
 	return c && strchr("*+?{", c);
 }
 
-static int read_repeat(struct reader *r, struct cost *cost)
+static int read_repeat(struct syntax_reader *r, struct cost *cost)
 {
 	char symbol = *r->at;
 	unsigned long fewest = symbol == '+';
@@ -192,13 +219,13 @@ static int read_repeat(struct reader *r, struct cost *cost)
 }
 
 /* Adds a character, a set or a group to the open level, with the repeat that follows it. */
-static int add_item(struct reader *r, struct cost cost)
+static int add_item(struct syntax_reader *r, struct cost cost)
 {
 	int rc = is_repeat(*r->at) ? read_repeat(r, &cost) : 0;
 	if (rc < 0)
 		return rc;
 
-	struct level *level = &r->levels[r->depth];
+	struct nesting *level = &r->levels[r->depth];
 	level->total.items += cost.items;
 	level->total.sets += cost.sets;
 	level->total.groups += cost.groups;
@@ -218,7 +245,7 @@ static int add_item(struct reader *r, struct cost cost)
 	return 0;
 }
 
-static int open_group(struct reader *r)
+static int open_group(struct syntax_reader *r)
 {
 	if (r->at[1] == '?')
 		return error_set(
@@ -227,26 +254,39 @@ static int open_group(struct reader *r)
 	if (r->depth == PATTERN_MAX_DEPTH)
 		return error_set(r->err, E2BIG, "its groups nest deeper than the limit of %d",
 				 PATTERN_MAX_DEPTH);
+	unsigned number = ++r->out->group_count;
+	if (!r->key_depth && number < 32 && r->out->key_groups >> number & 1)
+		r->key_depth = r->depth + 1;
+	if (!r->out->has_group && !r->key_depth) {
+		r->out->has_group = true;
+		r->out->group_number = number;
+		r->out->group_start = r->out->posix.length;
+		r->out->group_follows_wildcard = r->after_wildcard;
+		r->value_depth = r->depth + 1;
+	}
 	copy(r, 1);
-	r->levels[++r->depth] = (struct level){ .total.groups = 1, .branch_may_be_empty = true };
-	r->in_first_group |= !r->out->has_group;
-	r->out->has_group = true;
+	r->levels[++r->depth] = (struct nesting){ .total.groups = 1, .branch_may_be_empty = true };
 	return 0;
 }
 
-static void end_branch(struct reader *r)
+static void end_branch(struct syntax_reader *r)
 {
-	struct level *level = &r->levels[r->depth];
+	struct nesting *level = &r->levels[r->depth];
 	level->total.may_be_empty |= level->branch_may_be_empty;
 	level->branch_may_be_empty = true;
 	r->out->has_alternatives |= r->depth == 0;
 	copy(r, 1);
 }
 
-static int close_group(struct reader *r)
+static int close_group(struct syntax_reader *r)
 {
 	end_branch(r);
-	r->in_first_group &= r->depth > 1;
+	if (r->depth == r->value_depth) {
+		r->out->group_end = r->out->posix.length;
+		r->value_depth = 0;
+	}
+	if (r->depth == r->key_depth)
+		r->key_depth = 0;
 	return add_item(r, r->levels[r->depth--].total);
 }
 
@@ -261,7 +301,7 @@ static bool takes_minus(const char *item, const char *end)
 	return item[0] == '-' || item[0] == '.';
 }
 
-static int read_item(struct reader *r)
+static int read_item(struct syntax_reader *r)
 {
 	const char *item = r->at;
 	struct cost cost = *item == '^' || *item == '$' ? ANCHOR : ONE_BYTE;
@@ -281,8 +321,43 @@ static int read_item(struct reader *r)
 		copy(r, 1);
 	if (rc < 0)
 		return rc;
-	r->out->group_takes_minus |= r->in_first_group && takes_minus(item, r->at);
+	r->out->group_takes_minus |= r->value_depth && takes_minus(item, r->at);
+	r->after_wildcard = *item == '.' || text_starts_with(item, "[^") ||
+			    (*item == '\\' && strchr("DSWw", item[1]));
 	return add_item(r, cost);
+}
+
+static bool is_in(const char *start, const char *end, const char *part)
+{
+	return memmem(start, (size_t)(end - start), part, strlen(part));
+}
+
+static void describe_group(struct pattern_syntax *s)
+{
+	static const char *const continuations[] = { "\\.", "[.]", "[0-9", "[[:digit",
+						     "[[:xdigit" };
+	const char *posix = buffer_text(&s->posix);
+	const char *at = posix + s->group_start + 1;
+	const char *end = posix + s->group_end;
+	bool has_class = is_in(at, end, "[:xdigit:]");
+
+	s->group_repeats = is_in(at, end, "+") || is_in(at, end, "*") || is_in(at, end, ",}");
+	s->group_is_hexadecimal = has_class || ((is_in(at, end, "a-f") || is_in(at, end, "A-F")) &&
+						!is_in(at, end, "x"));
+	at += text_starts_with(at, "-?") ? 2 : 0;
+	s->wants_hex_prefix =
+		text_starts_with(at, "0x") ||
+		(s->group_start >= 2 && text_starts_with(posix + s->group_start - 2, "0x"));
+	at += text_starts_with(at, "0x") ? 2 : 0;
+	s->group_is_digits = text_starts_with(at, "[[:digit:]]+)") ||
+			     text_starts_with(at, "[[:xdigit:]]+)") ||
+			     (*at == '[' && is_in(at, end, "0-9") &&
+			      text_starts_with(at + 1 + strspn(at + 1, "09afAFx-"), "]+)"));
+
+	end += strspn(end, "(");
+	s->group_ends_freely = !isdigit((unsigned char)*end);
+	for (size_t i = 0; i < ARRAY_SIZE(continuations); i++)
+		s->group_ends_freely &= !text_starts_with(end, continuations[i]);
 }
 
 int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct error *err)
@@ -291,7 +366,7 @@ int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct er
 		return error_set(err, E2BIG, "it is longer than the limit of %d bytes",
 				 PATTERN_MAX_BYTES);
 
-	struct reader r = { .at = regex, .out = out, .err = err };
+	struct syntax_reader r = { .at = regex, .out = out, .err = err, .after_wildcard = true };
 	int rc = 0;
 	while (*r.at && rc == 0) {
 		if (*r.at == '(')
@@ -311,5 +386,12 @@ int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct er
 				 "beside * or +, its sets and dots are above the limit of %d, once "
 				 "repeats are written out",
 				 PATTERN_MAX_SETS);
-	return rc == 0 && out->posix.failed ? error_no_memory(err) : rc;
+	if (rc == 0 && out->group_count < 31 && out->key_groups >> (out->group_count + 1))
+		return error_set(err, EINVAL, "group_by names a group that it lacks; it has %u",
+				 out->group_count);
+	if (rc == 0 && out->posix.failed)
+		return error_no_memory(err);
+	if (rc == 0 && out->has_group)
+		describe_group(out);
+	return rc;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "support/buffer.h"
 #include "support/error.h"
@@ -20,9 +21,21 @@
 struct pattern_syntax {
 	struct buffer posix;
 	bool has_alternatives; /* there is a | outside every group */
-	bool has_group;
+	uint32_t key_groups;   /* bit n: group n is a key */
+	unsigned group_count;
+	bool has_group; /* one that holds the value */
+
+	/* The rest is about that group: the first that is neither a key nor inside one. */
+	unsigned group_number;
+	size_t group_start, group_end; /* in posix, brackets included */
 	bool group_takes_minus;
+	bool group_repeats;	     /* it has a * or a + */
+	bool group_is_digits;	     /* just a run of any digits, with -? or 0x at most */
+	bool group_is_hexadecimal;   /* it takes the letters to f, but no x */
+	bool wants_hex_prefix;	     /* 0x opens it, or stands before it */
+	bool group_follows_wildcard; /* what is before it may take a sign or digits */
+	bool group_ends_freely;	     /* what is after it spells out no more of a number */
 };
 
-/* The caller zeroes *out, and frees out->posix whatever the result. */
+/* The caller zeroes *out but for key_groups, and frees out->posix whatever the result. */
 int pattern_syntax_read(struct pattern_syntax *out, const char *regex, struct error *err);

@@ -2,7 +2,7 @@
  * An entry reads "%16s-%-7d (%7d) [%03d] flags %5lu.%06lu: text" (%-5d before Linux 5.10). A task's
  * name has at most 15 bytes and may hold anything, so it is skipped by its width and never read.
  */
-#include "events/trace_line.h"
+#include "events/text/trace_line.h"
 
 #include <string.h>
 
@@ -12,12 +12,12 @@
 #define MIN_TID_COLUMNS 5
 #define MAX_FLAG_COLUMNS 8
 
-struct cursor {
+struct line_cursor {
 	const char *at;
 	const char *end;
 };
 
-static inline bool take(struct cursor *c, const char *word)
+static inline bool take(struct line_cursor *c, const char *word)
 {
 	size_t length = strlen(word);
 	if ((size_t)(c->end - c->at) < length || memcmp(c->at, word, length) != 0)
@@ -26,19 +26,20 @@ static inline bool take(struct cursor *c, const char *word)
 	return true;
 }
 
-static inline void take_all(struct cursor *c, char byte)
+static inline void take_all(struct line_cursor *c, char byte)
 {
 	while (c->at < c->end && *c->at == byte)
 		c->at++;
 }
 
-static inline bool at_digit(const struct cursor *c)
+static inline bool at_digit(const struct line_cursor *c)
 {
 	return c->at < c->end && *c->at >= '0' && *c->at <= '9';
 }
 
 /* Reads a number of `fewest` to `most` digits. */
-static inline bool take_number(struct cursor *c, ptrdiff_t fewest, ptrdiff_t most, uint64_t *value)
+static inline bool take_number(struct line_cursor *c, ptrdiff_t fewest, ptrdiff_t most,
+			       uint64_t *value)
 {
 	const char *start = c->at;
 	uint64_t number = 0;
@@ -48,7 +49,7 @@ static inline bool take_number(struct cursor *c, ptrdiff_t fewest, ptrdiff_t mos
 	return c->at - start >= fewest && c->at - start <= most;
 }
 
-static bool take_tid(struct cursor *c, struct trace_line *out)
+static bool take_tid(struct line_cursor *c, struct trace_line *out)
 {
 	const char *start = c->at;
 	uint64_t tid;
@@ -59,7 +60,7 @@ static bool take_tid(struct cursor *c, struct trace_line *out)
 	return c->at - start > MIN_TID_COLUMNS;
 }
 
-static bool take_optional_tgid(struct cursor *c)
+static bool take_optional_tgid(struct line_cursor *c)
 {
 	uint64_t tgid;
 	if (!take(c, "("))
@@ -69,7 +70,7 @@ static bool take_optional_tgid(struct cursor *c)
 	return take_number(c, 0, 9, &tgid) && take(c, ") ");
 }
 
-static bool take_cpu(struct cursor *c, struct trace_line *out)
+static bool take_cpu(struct line_cursor *c, struct trace_line *out)
 {
 	uint64_t cpu;
 	if (!take(c, "[") || !take_number(c, 3, 9, &cpu) || !take(c, "] "))
@@ -79,7 +80,7 @@ static bool take_cpu(struct cursor *c, struct trace_line *out)
 }
 
 /* The first flag is a letter or a dot, so the column cannot be mistaken for the time. */
-static void take_optional_flags(struct cursor *c)
+static void take_optional_flags(struct line_cursor *c)
 {
 	if (at_digit(c))
 		return;
@@ -88,7 +89,7 @@ static void take_optional_flags(struct cursor *c)
 	take_all(c, ' ');
 }
 
-static bool take_time(struct cursor *c, struct trace_line *out)
+static bool take_time(struct line_cursor *c, struct trace_line *out)
 {
 	uint64_t seconds, fraction;
 	if (!take_number(c, 1, 10, &seconds) || !take(c, "."))
@@ -102,7 +103,7 @@ static bool take_time(struct cursor *c, struct trace_line *out)
 	return (digits == 6 || digits == 9) && take(c, ": ");
 }
 
-static enum trace_line_kind parse_lost(struct cursor c, struct trace_line *out)
+static enum trace_line_kind parse_lost(struct line_cursor c, struct trace_line *out)
 {
 	uint64_t cpu;
 	if (!take(&c, "CPU:") || !take_number(&c, 1, 9, &cpu) || !take(&c, " [LOST "))
@@ -119,9 +120,9 @@ enum trace_line_kind trace_line_parse(const char *line, size_t length, struct tr
 	if (length <= NAME_COLUMNS)
 		return TRACE_LINE_OTHER;
 	if (line[0] != ' ' || line[NAME_COLUMNS] != '-')
-		return parse_lost((struct cursor){ line, line + length }, out);
+		return parse_lost((struct line_cursor){ line, line + length }, out);
 
-	struct cursor c = { line + NAME_COLUMNS + 1, line + length };
+	struct line_cursor c = { line + NAME_COLUMNS + 1, line + length };
 	if (!take_tid(&c, out) || !take_optional_tgid(&c) || !take_cpu(&c, out))
 		return TRACE_LINE_OTHER;
 	take_optional_flags(&c);
@@ -140,7 +141,7 @@ static bool is_name_byte(char c)
 
 size_t trace_line_event(const char *text, size_t length, char name[TRACE_EVENT_NAME_BYTES])
 {
-	struct cursor c = { text, text + length };
+	struct line_cursor c = { text, text + length };
 	bool may_be_syscall = take(&c, "sys_");
 	while (c.at < c.end && is_name_byte(*c.at))
 		c.at++;

@@ -9,6 +9,9 @@
 
 #define TRACE_EVENT_NAME_BYTES 128
 
+/* What a line that was written to trace_marker starts with. */
+#define TRACE_MARKER_EVENT "tracing_mark_write"
+
 /* Twice the most that the kernel prints for one record. */
 #define TRACE_ENTRY_MAX_BYTES 16384
 

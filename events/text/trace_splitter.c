@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "events/trace_line.h"
+#include "events/text/trace_line.h"
 
 /* No newline within these first bytes can end an entry: it would be part of the task's name. */
 #define SHORTEST_ENTRY_BYTES 16
@@ -9,20 +9,31 @@
 /* The `trace` file has this between entries where a CPU's records start. */
 #define BUFFER_STARTED "##### CPU "
 
+/* What the kernel prints in place of the rest of an entry that its own buffer cannot hold. */
+#define TOO_BIG "[LINE TOO BIG]"
+
 /* One pass over the text that is held. */
-struct pass {
+struct split_pass {
 	struct trace_splitter *splitter;
 	const char *end;
 	const char *entry_start; /* of the event that may still go on; NULL if there is none */
 	struct trace_line entry;
 };
 
-static void deliver(struct pass *p)
+static bool is_too_long(const struct trace_line *entry)
+{
+	size_t mark = strlen(TOO_BIG);
+	return entry->length > TRACE_ENTRY_MAX_BYTES ||
+	       (entry->length >= mark &&
+		!memcmp(entry->text + entry->length - mark, TOO_BIG, mark));
+}
+
+static void deliver(struct split_pass *p)
 {
 	struct trace_splitter *s = p->splitter;
 	if (!p->entry_start)
 		return;
-	if (p->entry.length > TRACE_ENTRY_MAX_BYTES)
+	if (is_too_long(&p->entry))
 		s->not_understood++;
 	else
 		s->entry(s->context, TRACE_LINE_EVENT, &p->entry);
@@ -30,7 +41,7 @@ static void deliver(struct pass *p)
 }
 
 /* Takes a line that starts no entry. */
-static void take_other(struct pass *p, const char *at, const char *newline)
+static void take_other(struct split_pass *p, const char *at, const char *newline)
 {
 	size_t length = (size_t)(newline - at);
 	if (length >= strlen(BUFFER_STARTED) && !memcmp(at, BUFFER_STARTED, strlen(BUFFER_STARTED)))
@@ -42,7 +53,7 @@ static void take_other(struct pass *p, const char *at, const char *newline)
 }
 
 /* Takes one line and returns the start of the next, or NULL if that needs more text. */
-static const char *take_line(struct pass *p, const char *at, bool no_more_text)
+static const char *take_line(struct split_pass *p, const char *at, bool no_more_text)
 {
 	size_t left = (size_t)(p->end - at);
 	const char *newline = NULL;
@@ -78,7 +89,7 @@ static void split(struct trace_splitter *s, bool no_more_text)
 		return;
 
 	const char *start = (const char *)s->held.data;
-	struct pass p = { .splitter = s, .end = start + s->held.length };
+	struct split_pass p = { .splitter = s, .end = start + s->held.length };
 	const char *at = start;
 	for (const char *next; (next = take_line(&p, at, no_more_text));)
 		at = next;

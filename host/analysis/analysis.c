@@ -1,10 +1,16 @@
-#include "host/analyses/analysis.h"
+#include "host/analysis/analysis.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 
-#include "host/common/json.h"
-#include "host/common/verdict.h"
+#include "host/client/stop.h"
+#include "host/results/capture_json.h"
+#include "host/results/phase_ranges.h"
+#include "host/results/verdict.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -35,7 +41,7 @@ void analysis_take(struct analysis *a, int key, const char *argument)
 
 bool analysis_follows_command(const struct analysis *a)
 {
-	return a->cli.command && !a->cli.target && !a->all_cpus;
+	return cli_command_is_watchable(&a->cli) && !a->all_cpus && !a->cli.narrowing.pid_count;
 }
 
 int analysis_number(const char *option, const char *argument, uint64_t lowest, uint64_t highest,
@@ -92,17 +98,22 @@ static void print_text(struct run *run, const struct results *r)
 	buffer_free(&losses);
 }
 
-static void print_json(struct run *run, const struct results *r)
+json_t *analysis_json(const struct cli *cli, const struct results *r, json_t *own)
 {
-	const struct cli *cli = &run->analysis->cli;
 	json_t *object = json_object();
 	json_put(object, "command", json_string(cli->name));
 	json_put(object, "capture", json_capture(r->stream));
 	json_put(object, "from_ns", json_u64(r->from_ns));
 	json_put(object, "to_ns", json_u64(r->to_ns));
-	json_put(object, cli->name, run->ops->json(run->context, r));
+	json_put(object, cli->name, own);
 	json_put(object, "verdict", verdict_json(r->stream));
+	return object;
+}
 
+static void print_json(struct run *run, const struct results *r)
+{
+	const struct cli *cli = &run->analysis->cli;
+	json_t *object = analysis_json(cli, r, run->ops->json(run->context, r));
 	bool one_line = cli->interval_ns || run->ops->streams;
 	run->output_rc = json_print(stdout, object, one_line ? JSON_ONE_LINE : JSON_INDENTED,
 				    &run->output_error);
@@ -126,7 +137,7 @@ static void on_interval(void *context, const struct interval *interval)
 		(run->analysis->cli.json ? print_json : print_text)(run, &r);
 	if (run->ops->reset)
 		run->ops->reset(run->context, &r);
-	totals_reset(run->totals);
+	totals_reset(run->totals, r.to_ns);
 	check_output(run);
 }
 
@@ -164,10 +175,14 @@ int analysis_run(const struct analysis *a, const struct analysis_ops *ops, void 
 	struct error err;
 	int status;
 
+	if (a->all_cpus && a->cli.narrowing.pid_count)
+		return cli_usage_error(&a->cli, "choose one of --all-cpus and --pid");
 	if (start(&run, &plan, &err) < 0 || live_run(run.live, on_interval, &run, &err) < 0) {
 		status = cli_fail(&a->cli, &err);
 	} else if (run.output_rc < 0) {
-		status = cli_fail(&a->cli, &run.output_error);
+		/* A reader that has seen enough, such as head(1), needs no message. */
+		status = stop_output_is_gone() ? STATUS_FAILED
+					       : cli_fail(&a->cli, &run.output_error);
 	} else {
 		verdict_warn(live_stream(run.live));
 		status = live_status(run.live);
@@ -175,5 +190,74 @@ int analysis_run(const struct analysis *a, const struct analysis_ops *ops, void 
 	live_close(run.live);
 	totals_close(run.totals);
 	plan_free(&plan);
+	return status;
+}
+
+static int print_saved(const struct analysis *a, const struct analysis_ops *ops, void *context,
+		       const struct results *r, struct error *err)
+{
+	if (a->cli.json)
+		return json_print(stdout, analysis_json(&a->cli, r, ops->json(context, r)),
+				  JSON_INDENTED, err);
+
+	struct buffer part = { 0 };
+	narrowing_describe(stream_narrowing(r->stream), &part);
+	if (part.length && !a->is_bare) {
+		fputs("Only ", stdout);
+		terminal_put(stdout, buffer_text(&part));
+		putchar('\n');
+	}
+	buffer_free(&part);
+	ops->print(context, r);
+	return 0;
+}
+
+int analysis_run_saved(const struct analysis *a, struct narrowing *narrowing,
+		       const struct analysis_ops *ops, void *context)
+{
+	const struct cli *cli = &a->cli;
+	struct time_range *phase = NULL;
+	struct stream *stream = NULL;
+	struct totals *totals = NULL;
+	struct error err;
+
+	/* Else "./app" with no "--" before it would show an old app.apc as if it had just run. */
+	struct stat file;
+	if (stat(cli->operands[0], &file) == 0 && S_ISREG(file.st_mode) && file.st_mode & S_IXUSR)
+		return cli_usage_error(cli,
+				       "%s is a program; put -- before it to run it, or name a "
+				       "capture's .apc folder",
+				       cli->operands[0]);
+
+	int rc = phase_ranges_find(narrowing, cli->operands[0], &phase, &err);
+	if (rc == 0)
+		rc = stream_open_folder(&stream, cli->operands[0], &err);
+	if (rc == 0)
+		rc = ops->attach_saved(context, stream, &err);
+	if (rc == 0)
+		rc = totals_open(&totals, stream, &err);
+	if (rc == 0)
+		rc = stream_run(stream, "Reading", &err);
+	if (rc == 0)
+		rc = ops->check_saved(context, stream, &err);
+	if (rc == 0) {
+		uint64_t end_ns = stream_info(stream)->duration_ns, to_ns = narrowing->to_ns;
+		rc = print_saved(
+			a, ops, context,
+			&(struct results){ .stream = stream,
+					   .totals = totals,
+					   .from_ns = narrowing->from_ns,
+					   .to_ns = to_ns && to_ns < end_ns ? to_ns : end_ns,
+					   .is_last = true,
+					   .out = stdout,
+					   .notes = stderr },
+			&err);
+	}
+	if (rc == 0)
+		verdict_warn(stream);
+	int status = rc < 0 ? cli_fail(cli, &err) : verdict_status(stream, cli);
+	totals_close(totals);
+	stream_close(stream);
+	free(phase);
 	return status;
 }

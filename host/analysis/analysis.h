@@ -1,10 +1,10 @@
 /* analysis.h: the course of every live analysis: plan, capture, print each interval, verdict. */
 #pragma once
 
-#include "host/analyses/plan.h"
-#include "host/analyses/results.h"
-#include "host/common/cli.h"
-#include "host/common/live.h"
+#include "host/analysis/plan.h"
+#include "host/cli/cli.h"
+#include "host/client/live.h"
+#include "host/results/results.h"
 
 /* What every analysis takes of the shared options and operands. */
 #define ANALYSIS_SHARED (CLI_TARGET | CLI_CAPTURE | CLI_JSON | CLI_STRICT | CLI_INTERVAL)
@@ -39,6 +39,10 @@ struct analysis_ops {
 	int (*plan)(void *context, struct live *live, struct plan *plan, struct error *err);
 	/* Optional: adds sinks, before any data. */
 	int (*attach)(void *context, struct live *live, struct error *err);
+	/* For analysis_run_saved(): adds sinks; and at the end, fails if the capture is of no use.
+	 */
+	int (*attach_saved)(void *context, struct stream *stream, struct error *err);
+	int (*check_saved)(void *context, const struct stream *stream, struct error *err);
 	/* Optional: sees each interval first, and says whether to print it. */
 	bool (*collect)(void *context, const struct results *results);
 	void (*print)(void *context, const struct results *results);
@@ -54,6 +58,7 @@ struct analysis {
 	bool timestamp;
 	bool all_cpus;
 	bool histograms;
+	bool is_bare; /* the text is for a program, and gets no heading */
 	enum time_unit unit;
 };
 
@@ -63,8 +68,15 @@ void analysis_take(struct analysis *a, int key, const char *argument);
 /* Whether COMMAND and its children alone are counted, for an analysis that follows it. */
 bool analysis_follows_command(const struct analysis *a);
 
+/* What every analysis prints with --json, around its own part, whose reference it takes. */
+json_t *analysis_json(const struct cli *cli, const struct results *r, json_t *own);
+
 /* Runs one capture, and returns the exit status. */
 int analysis_run(const struct analysis *a, const struct analysis_ops *ops, void *context);
+
+/* The same for the folder that is the first operand. It finds the narrowing's phase. */
+int analysis_run_saved(const struct analysis *a, struct narrowing *narrowing,
+		       const struct analysis_ops *ops, void *context);
 
 /* Reads the whole-number argument of an option. */
 int analysis_number(const char *option, const char *argument, uint64_t lowest, uint64_t highest,

@@ -1,9 +1,10 @@
-#include "host/analyses/event_list.h"
+#include "host/analysis/event_list.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "events/catalogue/pmu_syntax.h"
 #include "support/text.h"
 
 #define NAME_BYTES 256
@@ -15,6 +16,11 @@ static void replace_first(char *text, char from, char to)
 		*found = to;
 }
 
+static bool is_tracepoint(const char *name)
+{
+	return !counter_is_static_probe(name) && !pmu_spec_is_meant(name);
+}
+
 static int push(struct event_list *l, struct event event, const char *name, size_t length,
 		struct error *err)
 {
@@ -23,8 +29,21 @@ static int push(struct event_list *l, struct event event, const char *name, size
 		free(event.name);
 		return error_no_memory(err);
 	}
-	replace_first(event.name, '/', ':');
+	if (is_tracepoint(event.name))
+		replace_first(event.name, '/', ':');
 	return 0;
+}
+
+/* The commas between a PMU's two slashes belong to its event, but not those in a/b,c/d. */
+static size_t event_length(const char *text)
+{
+	size_t length = strcspn(text, ", ");
+	const char *open = memchr(text, '/', length);
+	const char *close = open ? strchr(open + 1, '/') : NULL;
+	if (!close || close < text + length || memchr(text, ':', length))
+		return length;
+	const char *end = close + 1 + strspn(close + 1, ":uk");
+	return !*end || strchr(", ", *end) ? (size_t)(end - text) : length;
 }
 
 int event_list_add(struct event_list *l, const char *names, const char *prefix, struct error *err)
@@ -32,7 +51,7 @@ int event_list_add(struct event_list *l, const char *names, const char *prefix, 
 	l->last_option = l->events.count;
 	for (const char *at = names;; at++) {
 		at += strspn(at, " ");
-		size_t length = strcspn(at, ", ");
+		size_t length = event_length(at);
 		const char *next = at + length + strspn(at + length, " ");
 		if (!length || length >= NAME_BYTES || (*next && *next != ','))
 			return error_set(err, EINVAL,
@@ -110,7 +129,8 @@ int event_list_resolve(struct event_list *l, struct live *live, struct error *er
 	int rc = 0;
 	for (size_t i = 0; rc == 0 && i < l->events.count; i++) {
 		const struct event *event = &l->events.items[i];
-		if (strchr(event->name, ':') && !strpbrk(event->name, "*?[")) {
+		if (!is_tracepoint(event->name) ||
+		    (strchr(event->name, ':') && !strpbrk(event->name, "*?["))) {
 			rc = push_unless_present(&resolved, event, event->name, err);
 			continue;
 		}
@@ -128,12 +148,20 @@ int event_list_resolve(struct event_list *l, struct live *live, struct error *er
 
 const char *event_define(const struct event *event, struct plan *plan, const char *log)
 {
-	char tracepoint[NAME_BYTES];
-	text_format(tracepoint, sizeof(tracepoint), "%s", event->name);
-	replace_first(tracepoint, ':', '/');
-	return plan_define(plan, event->prefix, event->name,
-			   (const char *[]){ "tracepoint", tracepoint, "filter", event->filter,
-					     "log", log, NULL });
+	const char *attribute = "tracepoint", *prefix = event->prefix;
+	char source[NAME_BYTES];
+	text_format(source, sizeof(source), "%s", event->name);
+	if (counter_is_static_probe(source)) {
+		attribute = "function";
+	} else if (pmu_spec_is_meant(source)) {
+		attribute = "pmu";
+		prefix = PMU_COUNTER_PREFIX;
+	} else {
+		replace_first(source, ':', '/');
+	}
+	return plan_define(
+		plan, prefix, event->name,
+		(const char *[]){ attribute, source, "filter", event->filter, "log", log, NULL });
 }
 
 int event_list_plan(struct event_list *l, struct live *live, struct plan *plan, const char *log,

@@ -1,7 +1,7 @@
-/* event_list.h: the tracepoints that -e names, with their filters. All zero is empty. */
+/* event_list.h: the tracepoints, static probes and PMU events that -e names. All zero is empty. */
 #pragma once
 
-#include "host/analyses/plan.h"
+#include "host/analysis/plan.h"
 
 #define KEY_FILTER (CLI_LONG_ONLY + 100)
 
@@ -17,7 +17,7 @@
 	}
 
 struct event {
-	char *name;	    /* "group:event" once resolved */
+	char *name;	    /* a tracepoint's is "group:event" once resolved */
 	const char *filter; /* or NULL */
 	const char *prefix; /* of its counter's id */
 };

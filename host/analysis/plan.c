@@ -1,10 +1,11 @@
-#include "host/analyses/plan.h"
+#include "host/analysis/plan.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "events/catalogue/pmu_syntax.h"
 #include "support/text.h"
 
 #define LABEL_BYTES_IN_ID 100
@@ -39,9 +40,12 @@ void plan_select(struct plan *p, const char *counter)
 static void make_id(const struct plan *p, const char *prefix, const char *label, char *id,
 		    size_t size)
 {
-	const char *slash = strrchr(label, '/');
+	/* A program's folder is left out, and so is the slash that ends a PMU's event. */
+	bool is_pmu = text_equal(prefix, PMU_COUNTER_PREFIX);
+	const char *slash = is_pmu ? NULL : strrchr(label, '/');
 	text_format(id, size, "%s%.*s", prefix, LABEL_BYTES_IN_ID, slash ? slash + 1 : label);
-	size_t length = strlen(id);
+	size_t length = strlen(id) - (is_pmu && text_ends_with(id, "/"));
+	id[length] = '\0';
 	for (size_t i = 0; i < length; i++)
 		if (!isalnum((unsigned char)id[i]))
 			id[i] = '_';

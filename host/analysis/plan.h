@@ -1,9 +1,9 @@
 /* plan.h: the counters that an analysis asks for: the daemon's own, and ones that it defines. */
 #pragma once
 
-#include "host/common/live.h"
+#include "host/client/live.h"
 #include "support/array.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 /* All zero is empty. Once memory has run out, plan_deliver() says so. */
 struct plan {

@@ -1,4 +1,4 @@
-#include "host/common/help.h"
+#include "host/cli/help.h"
 
 #include <stdio.h>
 #include <string.h>

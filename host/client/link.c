@@ -1,9 +1,11 @@
-#include "host/common/link.h"
+#include "host/client/link.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "host/common/number.h"
+#include "host/cli/target_address.h"
+#include "host/client/daemon_copy.h"
+#include "host/text/number.h"
 #include "support/clock.h"
 
 #define READ_BYTES (256U << 10)
@@ -73,37 +75,19 @@ int link_send(struct link *l, enum wire_command code, const void *body, size_t l
 
 int link_fill(struct link *l, struct error *err)
 {
-	if (l->taken)
-		buffer_consume(&l->in, l->taken);
-	l->taken = 0;
-	uint8_t *room = buffer_room(&l->in, READ_BYTES);
-	if (!room)
+	ssize_t got = message_reader_fill(&l->in, l->transport.fd, READ_BYTES);
+	if (l->in.bytes.failed)
 		return error_no_memory(err);
-
-	ssize_t got = recv(l->transport.fd, room, READ_BYTES, 0);
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
-	if (got <= 0)
-		return broken(l, got ? errno : EPIPE, err);
-	l->in.length += (size_t)got;
-	return 1;
-}
-
-static struct cursor unread(const struct link *l)
-{
-	struct cursor in = cursor_over(l->in.data, l->in.length);
-	if (l->taken)
-		unpack_raw(&in, l->taken);
-	return in;
+	return got > 0 ? 1 : broken(l, got ? errno : EPIPE, err);
 }
 
 int link_next(struct link *l, struct message *out, struct error *err)
 {
-	struct cursor in = unread(l);
-	int rc = message_read(&in, WIRE_MAX_RESPONSE_BYTES, out, err);
+	int rc = message_reader_next(&l->in, WIRE_MAX_RESPONSE_BYTES, out, err);
 	if (rc < 0)
 		error_prefix(err, "%s broke the protocol", l->name);
-	l->taken = l->in.length - cursor_left(&in);
 	return rc;
 }
 
@@ -128,24 +112,43 @@ static int shake_hands(struct link *l, struct error *err)
 		rc = fill_by(l, deadline_ns, err);
 		if (rc < 0)
 			return rc;
-		struct cursor in = unread(l);
+		struct cursor in = cursor_over(l->in.bytes.data, l->in.bytes.length);
 		rc = handshake_read_answer(&l->handshake, &in, err);
-		l->taken = l->in.length - cursor_left(&in);
+		l->in.taken = l->in.bytes.length - cursor_left(&in);
 		if (rc < 0)
 			error_prefix(err, "%s", l->name);
 	}
 	return rc < 0 ? rc : 0;
 }
 
+static void explain_no_answer(struct link *l, const struct cli *cli, struct error *err)
+{
+	transport_await_helper(&l->transport);
+	bool is_missing = transport_lacks_daemon(&l->transport);
+	error_format(err, 0, "%s %s", l->name,
+		     !is_missing	? "closed the connection"
+		     : cli->copy_gatord ? "cannot run the copy of gatord"
+					: "has no gatord that it can run");
+	transport_explain(&l->transport, err);
+	if (is_missing)
+		error_append(err,
+			     cli->copy_gatord
+				     ? ". It must be a static one, from scripts/cross-build"
+				     : ". Install one, or add --copy-gatord to run a temporary "
+				       "copy");
+}
+
 int link_open(struct link *l, const struct cli *cli, struct error *err)
 {
 	*l = (struct link){ .name = cli->target ? cli->target : "gatord",
 			    .timeout_ns = cli->target ? cli->timeout_ns : 0 };
-	int rc = transport_open(&l->transport, cli, err);
+	int rc = (cli->copy_gatord ? daemon_copy_open : transport_open)(&l->transport, cli, err);
 	if (rc < 0)
 		return rc;
 	l->is_open = true;
 	rc = shake_hands(l, err);
+	if (rc == -EPIPE && target_has_shell(cli->target))
+		explain_no_answer(l, cli, err);
 	if (rc < 0)
 		link_close(l);
 	return rc;
@@ -155,8 +158,8 @@ void link_close(struct link *l)
 {
 	if (l->is_open)
 		transport_close(&l->transport);
-	buffer_free(&l->in);
-	l->taken = 0;
+	buffer_free(&l->in.bytes);
+	l->in.taken = 0;
 	l->is_open = false;
 }
 

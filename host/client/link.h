@@ -1,7 +1,7 @@
 /* link.h: commands to a daemon, and its responses. Every wait has a limit, every buffer a bound. */
 #pragma once
 
-#include "host/common/transport.h"
+#include "host/client/transport.h"
 #include "protocol/documents/request.h"
 #include "protocol/handshake.h"
 #include "protocol/message.h"
@@ -13,8 +13,7 @@ struct link {
 	const char *name;    /* for messages */
 	uint64_t timeout_ns; /* 0 for a private daemon, which cannot vanish unnoticed */
 	struct handshake handshake;
-	struct buffer in;
-	size_t taken; /* bytes at the front of `in` that have been handed out */
+	struct message_reader in;
 };
 
 /* Connects and shakes hands. */

@@ -1,15 +1,19 @@
-#include "host/common/live.h"
+#include "host/client/live.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "host/common/live_state.h"
-#include "host/common/saver.h"
+#include "events/meters/wait.h"
+#include "host/client/live_state.h"
+#include "host/client/saver.h"
 #include "host/stream/feed.h"
 #include "protocol/documents/configuration.h"
 #include "support/clock.h"
@@ -18,6 +22,24 @@
 
 #define LIVE_RATE_MS 100
 #define BUSY_PATIENCE_NS (10 * NS_PER_S)
+
+int live_take_rate(enum session_rate *rate, const char *name, struct error *err)
+{
+	static const char *const names[] = { [SESSION_RATE_NONE] = "none",
+					     [SESSION_RATE_LOW] = "low",
+					     [SESSION_RATE_NORMAL] = "normal",
+					     [SESSION_RATE_HIGH] = "high" };
+	for (*rate = SESSION_RATE_NONE; *rate <= SESSION_RATE_HIGH; (*rate)++)
+		if (text_equal(name, names[*rate]))
+			return 0;
+	return error_set(err, EINVAL, "--sample-rate takes none, low, normal or high, not \"%s\"",
+			 name);
+}
+
+bool live_follows_pids(const struct live *l)
+{
+	return l->cli->narrowing.pid_count && l->link.transport.kind != TRANSPORT_TCP;
+}
 
 bool live_is_extended(const struct live *l)
 {
@@ -92,10 +114,14 @@ static int define_path(struct live *l, const char *path, struct error *err)
 
 int live_open(struct live **out, const struct cli *cli, struct error *err)
 {
+	if (stop_output_is_gone())
+		return error_set(err, EBADF,
+				 "standard output is closed; to discard it, use >/dev/null");
+
 	struct live *l = calloc(1, sizeof(*l));
 	if (!l)
 		return error_no_memory(err);
-	*l = (struct live){ .cli = cli, .signal_fd = -1, .stop_at_ns = UINT64_MAX };
+	*l = (struct live){ .cli = cli, .signals.fd = -1, .stop_at_ns = UINT64_MAX };
 
 	/* A private daemon has the files on its command line. */
 	int rc = link_open(&l->link, cli, err);
@@ -124,8 +150,9 @@ void live_close(struct live *l)
 	child_close(&l->command, 0);
 	folder_writer_close(l->folder);
 	hang_up(l);
-	live_release_signals(l);
+	stop_signals_close(&l->signals);
 	stream_close(l->stream);
+	compact_reader_free(&l->compact);
 	forget_offer(l);
 	free(l);
 }
@@ -215,6 +242,21 @@ static int check_plain_name(struct live *l, const char *name, struct error *err)
 	return rc == -ENOENT && counters_find(&l->available, slot) ? 0 : rc;
 }
 
+/* Gavial 0.1.0's daemon has no way to time a program's function but return probes. */
+static int warn_of_return_probes(struct live *l, const char *name, struct error *err)
+{
+	int rc = l->catalogue ? 0 : fetch_offer(l, err);
+	const struct counter *counter = rc == 0 ? catalogue_find(l->catalogue, name) : NULL;
+	if (counter && !l->available.probes_instructions && counter_probes_user_code(counter) &&
+	    counter->measure == MEASURE_TIME && !counter->return_probes)
+		log_warn(&l->cli->log,
+			 "%s times %s with return probes, which kill a program that throws, "
+			 "switches "
+			 "stacks or is written in Go; update that gatord",
+			 l->link.name, counter->function);
+	return rc;
+}
+
 static int deliver_selection(struct live *l, const struct live_request *request, struct error *err)
 {
 	struct configuration selection = { 0 };
@@ -224,6 +266,8 @@ static int deliver_selection(struct live *l, const struct live_request *request,
 		rc = configuration_add_list(&selection, request->counters[i], err);
 	for (size_t i = 0; rc == 0 && !live_is_extended(l) && i < selection.counters.count; i++)
 		rc = check_plain_name(l, selection.counters.items[i].counter, err);
+	for (size_t i = 0; rc == 0 && l->cli->target && i < selection.counters.count; i++)
+		rc = warn_of_return_probes(l, selection.counters.items[i].counter, err);
 	if (rc == 0) {
 		configuration_write(&selection, &xml);
 		rc = link_deliver(&l->link, &xml, err);
@@ -246,20 +290,35 @@ static void write_session(const struct live *l, const struct live_request *reque
 		.sample_rate = request->sample_rate ? request->sample_rate : SESSION_RATE_NONE,
 		.call_stack_unwinding = flag(request->call_stacks),
 		.use_efficient_ftrace = flag(!request->text_collection),
-		.live_rate_ms = LIVE_RATE_MS,
+		.off_cpu_profiling = request->off_cpu ? SESSION_YES : SESSION_UNSET,
+		.exclude_kernel_events = request->with_kernel ? SESSION_NO : SESSION_UNSET,
+		.live_rate_ms = request->reads_often ? LIVE_RATE_MS / 10 : LIVE_RATE_MS,
 	};
 	if (live_is_extended(l)) {
 		session.has_resolution = cli->has_resolution || request->has_resolution;
 		session.resolution_ns =
 			cli->has_resolution ? cli->resolution_ns : request->resolution_ns;
+		session.bin_levels = cli->has_resolution;
 		session.scheduler_trace = flag(request->scheduler_trace);
+		session.compact_perf = SESSION_YES;
+		session.annotations = flag(request->save_to);
+		session.markers = flag(request->markers);
+		session.cheap_markers = flag(request->cheap_markers);
+		session.wakeups = request->wakeups ? SESSION_YES : SESSION_UNSET;
 		session.collector = cli->collector;
 	} else if (cli->has_resolution || cli->collector) {
 		log_warn(&cli->log,
 			 "%s is a plain daemon: --resolution and --collector do not reach it",
 			 l->link.name);
 	}
-	if (request->only_command && l->command.pid && !cli->target) {
+	if (cli->on_target) {
+		session.command = cli->command;
+		session.only_command = request->only_command;
+	}
+	if (live_follows_pids(l)) {
+		session.pids = cli->narrowing.pids;
+		session.pid_count = cli->narrowing.pid_count;
+	} else if (request->only_command && l->command.pid && !cli->target) {
 		session.pids = &l->command.pid;
 		session.pid_count = 1;
 		session.pids_await_exec = true;
@@ -286,20 +345,85 @@ static int reconnect_with(struct live *l, const struct buffer *session, struct e
 	}
 }
 
+/* A daemon only logs that one process of several is missing. */
+static int check_pids(const struct live *l, const struct live_request *request, struct error *err)
+{
+	const struct narrowing *n = &l->cli->narrowing;
+	if (n->pid_count && !live_follows_pids(l) && !request->narrows)
+		return error_set(
+			err, ENOTSUP,
+			"a listening gatord takes no --pid from hosts; give the flag to that "
+			"gatord, or use --target ssh://HOST");
+	for (size_t i = 0; !l->cli->target && i < n->pid_count; i++)
+		if (kill(n->pids[i], 0) < 0 && errno == ESRCH)
+			return error_set(err, ESRCH, "--pid: there is no process %" PRId32,
+					 n->pids[i]);
+	return 0;
+}
+
+/* Any other daemon would pass over the command, and watch the whole machine without end. */
+static int check_relay(struct live *l, struct error *err)
+{
+	int rc = l->catalogue ? 0 : fetch_offer(l, err);
+	if (rc < 0 || l->available.relays_commands)
+		return rc;
+	return error_set(
+		err, ENOTSUP, "%s cannot run COMMAND for --on-target: %s", l->link.name,
+		!live_is_extended(l) ? "it is not Gavial's gatord, or runs with --protocol 23"
+		: l->link.transport.kind == TRANSPORT_TCP
+			? "its gatord is too old; update it"
+			: "its gatord is too old; update it, or use --copy-gatord with a newer");
+}
+
 static int deliver_settings(struct live *l, const struct live_request *request, struct error *err)
 {
-	int rc = request->counter_count ? deliver_selection(l, request, err) : 0;
+	int rc = check_pids(l, request, err);
+	if (rc == 0 && l->cli->on_target)
+		rc = check_relay(l, err);
+	if (rc == 0 && request->markers)
+		rc = live_check_counter(l, MARKERS_COUNTER, err);
+	if (rc == 0 && request->wakeups)
+		rc = live_check_counter(l, WAKEUP_COUNTER, err);
+	if (rc == 0 && request->counter_count)
+		rc = deliver_selection(l, request, err);
 	if (rc < 0)
 		return rc;
 
 	struct buffer session = { 0 };
 	write_session(l, request, &session);
+	if (session.length > WIRE_MAX_COMMAND_BYTES) {
+		buffer_free(&session);
+		return error_set(err, E2BIG,
+				 "COMMAND's arguments are too long for --on-target; put them in a "
+				 "script on the target");
+	}
 	if (request->counter_count && !live_is_extended(l) &&
 	    l->link.transport.kind == TRANSPORT_TCP)
 		rc = reconnect_with(l, &session, err);
 	else
 		rc = link_deliver(&l->link, &session, err);
 	buffer_free(&session);
+	return rc;
+}
+
+/* The documents and the capture that follow are then those of this range. */
+static int ask_history(struct live *l, uint64_t last_ns, struct error *err)
+{
+	if (!live_is_extended(l))
+		return error_set(err, ENOTSUP,
+				 "%s gives no snapshots: it is not Gavial's gatord, or runs with "
+				 "--protocol 23",
+				 l->link.name);
+
+	struct buffer captured = { 0 };
+	int rc = link_request(&l->link,
+			      &(struct request){ .type = REQUEST_HISTORY, .last_ns = last_ns },
+			      &captured, err);
+	buffer_free(&captured);
+	if (rc == -EREMOTEIO && strstr(err->text, "type=\"history\""))
+		return error_set(err, ENOTSUP,
+				 "%s keeps no history: its gatord is too old; update it",
+				 l->link.name);
 	return rc;
 }
 
@@ -321,26 +445,34 @@ static int open_stream(struct live *l, struct error *err)
 	return rc;
 }
 
-static void prepare_command(const void *argument)
+static int prepare_command(const void *argument, struct error *err)
 {
+	(void)err;
 	const struct cli *cli = argument;
+	/* For a signal that gavial cannot catch. */
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (cli->json)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	return 0;
 }
 
 int live_start(struct live *l, const struct live_request *request, struct error *err)
 {
 	const struct cli *cli = l->cli;
-	int rc =
-		cli->command ? child_fork(&l->command, cli->command, prepare_command, cli, err) : 0;
+	int rc = 0;
+	if (cli->on_target)
+		l->command.program = cli->command[0];
+	else if (cli->command)
+		rc = child_fork(&l->command, cli->command, prepare_command, cli, err);
 	if (rc == 0)
-		rc = deliver_settings(l, request, err);
+		rc = request->from_history ? ask_history(l, request->last_ns, err)
+					   : deliver_settings(l, request, err);
 	if (rc == 0 && request->save_to)
 		rc = folder_writer_open(&l->folder, request->save_to, err);
 	if (rc == 0)
 		rc = open_stream(l, err);
 	if (rc == 0)
-		rc = live_catch_signals(l, err);
+		rc = stop_signals_open(&l->signals, err);
 	if (rc < 0)
 		return rc;
 

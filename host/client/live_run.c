@@ -1,65 +1,27 @@
 /* A live capture, from APC Start to its end. */
 #include <poll.h>
-#include <sys/signalfd.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#include "host/common/live_state.h"
-#include "host/common/number.h"
-#include "host/common/saver.h"
-#include "host/common/verdict.h"
+#include "host/client/live_state.h"
+#include "host/client/saver.h"
+#include "host/results/verdict.h"
 #include "host/stream/feed.h"
+#include "host/text/number.h"
+#include "protocol/command_frame.h"
 #include "support/array.h"
 #include "support/clock.h"
-#include "support/file.h"
 
 /* timeout(1) and others send one signal twice, which is not an impatient user. */
 #define SECOND_SIGNAL_NS NS_PER_S
 
 #define PINGS_PER_TIMEOUT 3
 
-static const int caught_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
-
-int live_catch_signals(struct live *l, struct error *err)
-{
-	sigset_t caught;
-	sigemptyset(&caught);
-	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
-		/* Blocking a signal that is ignored would deliver it, and undo nohup. */
-		struct sigaction action;
-		sigaction(caught_signals[i], NULL, &action);
-		if (caught_signals[i] != SIGHUP || action.sa_handler != SIG_IGN)
-			sigaddset(&caught, caught_signals[i]);
-	}
-	l->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (l->signal_fd < 0)
-		return error_errno(err, errno, "cannot catch signals");
-	sigprocmask(SIG_BLOCK, &caught, &l->mask_before);
-	return 0;
-}
-
-/* Returns the next signal that has come, or 0. */
-static int next_signal(const struct live *l)
-{
-	struct signalfd_siginfo info;
-	return read(l->signal_fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
-}
-
-void live_release_signals(struct live *l)
-{
-	if (l->signal_fd < 0)
-		return;
-	/* The work is done; unless the caller blocks signals to hear of them, a late one is moot.
-	 */
-	while (!sigismember(&l->mask_before, SIGINT) && next_signal(l))
-		continue;
-	file_close(&l->signal_fd);
-	sigprocmask(SIG_SETMASK, &l->mask_before, NULL);
-}
-
 void live_stop(struct live *l)
 {
-	if (!l->is_stopping)
-		link_send(&l->link, COMMAND_APC_STOP, NULL, 0, NULL);
+	struct error why;
+	if (!l->is_stopping && link_send(&l->link, COMMAND_APC_STOP, NULL, 0, &why) < 0)
+		stream_abort(l->stream, why.text);
 	l->is_stopping = true;
 	l->stop_at_ns = UINT64_MAX;
 }
@@ -71,18 +33,72 @@ static bool is_running(const struct live *l)
 
 static int take_signals(struct live *l, struct error *err)
 {
-	for (int number; (number = next_signal(l));) {
-		if (number == SIGCHLD)
-			continue;
-		if (!l->was_interrupted)
-			l->interrupted_ns = clock_now_ns();
-		else if (clock_now_ns() - l->interrupted_ns > SECOND_SIGNAL_NS)
-			return error_set(err, EINTR,
-					 "interrupted again while waiting for the last data");
-		l->was_interrupted = true;
-		live_stop(l);
-	}
+	if (!stop_signals_take(&l->signals))
+		return 0;
+	if (!l->was_interrupted)
+		l->interrupted_ns = clock_now_ns();
+	else if (clock_now_ns() - l->interrupted_ns > SECOND_SIGNAL_NS)
+		return error_set(err, EINTR, "interrupted again while waiting for the last data");
+	l->was_interrupted = true;
+	live_stop(l);
 	return 0;
+}
+
+static int save_frame(struct live *l, const uint8_t *frame, size_t length, struct error *err)
+{
+	return l->folder && folder_writer_add(l->folder, frame, length, err) < 0 ? -EIO : 1;
+}
+
+/* As if COMMAND ran here. Whoever prints the results finds that standard output has failed. */
+static void pass_output(const struct live *l, const struct command_news *news)
+{
+	FILE *out = news->kind == COMMAND_NEWS_OUTPUT && !l->cli->json ? stdout : stderr;
+	if (news->length)
+		fwrite(news->bytes, 1, news->length, out);
+	fflush(out);
+}
+
+static int take_news(struct live *l, struct cursor *frame, struct error *err)
+{
+	struct command_news news;
+	if (command_frame_read(frame, &news) < 0)
+		return error_set(err, EPROTO, "%s broke the protocol: COMMAND's result is damaged",
+				 l->link.name);
+	if (news.kind == COMMAND_NEWS_STARTED) {
+		l->target_ran_command = true;
+	} else if (news.kind == COMMAND_NEWS_ENDED) {
+		l->command.result = news.result;
+		l->is_stopping = true;
+	} else {
+		pass_output(l, &news);
+	}
+	if (ferror(stdout))
+		live_stop(l);
+	return 1;
+}
+
+/* The compact form ends here: the stream and the folder get Perf data frames. */
+static int take_frame(struct live *l, const uint8_t *frame, size_t length, struct error *err)
+{
+	struct compact_reader *reader = &l->compact;
+	struct cursor rest;
+	int type = frame_open(&rest, frame, length);
+	if (type == FRAME_COMMAND && l->cli->on_target)
+		return take_news(l, &rest, err);
+	if (type != FRAME_COMPACT_PERF) {
+		stream_feed(l->stream, frame, length);
+		return save_frame(l, frame, length, err);
+	}
+
+	int rc = compact_expand(reader, &rest);
+	if (rc == -ENOMEM)
+		return error_no_memory(err);
+	if (rc < 0)
+		return error_set(err, EPROTO,
+				 "%s broke the protocol: its scheduler data is damaged",
+				 l->link.name);
+	stream_feed_switches(l->stream, &reader->whole, &reader->without_switches);
+	return save_frame(l, reader->whole.data, reader->whole.length, err);
 }
 
 /* Returns 1 to go on, and 0 at the daemon's end marker. */
@@ -90,12 +106,7 @@ static int take_response(struct live *l, const struct message *m, struct error *
 {
 	switch (m->code) {
 	case RESPONSE_APC_DATA:
-		if (!m->length)
-			return 0;
-		stream_feed(l->stream, m->body, m->length);
-		if (l->folder && folder_writer_add(l->folder, m->body, m->length, err) < 0)
-			return -EIO;
-		return 1;
+		return m->length ? take_frame(l, m->body, m->length, err) : 0;
 	case RESPONSE_ACK:
 	case RESPONSE_LOG:
 	case RESPONSE_ACTIVITY_STARTED:
@@ -142,6 +153,8 @@ static int receive(struct live *l, struct error *err)
 static int begin(struct live *l, struct error *err)
 {
 	int rc = l->command.is_held && !l->is_stopping ? child_release(&l->command, err) : 0;
+	if (rc == 0 && l->folder && l->cli->command && !l->cli->on_target)
+		rc = saver_add_command(l->folder, l->cli->command, err);
 	if (rc == 0 && l->folder)
 		rc = folder_writer_publish(l->folder, err);
 	if (rc < 0)
@@ -158,11 +171,21 @@ static uint64_t next_ping_ns(const struct live *l)
 	return l->link.timeout_ns ? last_ns + l->link.timeout_ns / PINGS_PER_TIMEOUT : UINT64_MAX;
 }
 
+/* Saves COMMAND's status if it has ended before any stop. */
+static int poll_command(struct live *l, struct error *err)
+{
+	return child_poll(&l->command) && !l->is_stopping && l->folder
+		       ? saver_add_status(l->folder, l->command.result.status, err)
+		       : 0;
+}
+
 static int keep_time(struct live *l, struct error *err)
 {
 	uint64_t now_ns = clock_now_ns();
-	if (child_poll(&l->command) || now_ns >= l->stop_at_ns ||
-	    (l->gate && l->gate->reached_limit))
+	if (poll_command(l, err) < 0)
+		return -EIO;
+	if (l->command.result.ended || now_ns >= l->stop_at_ns ||
+	    (l->interval_buffer && l->interval_buffer->reached_limit))
 		live_stop(l);
 	if (now_ns < next_ping_ns(l))
 		return 0;
@@ -174,18 +197,39 @@ static int keep_time(struct live *l, struct error *err)
 	return link_send(&l->link, COMMAND_PING, NULL, 0, err);
 }
 
-static void wait_for_work(const struct live *l, int timeout_ms, int wake_fd)
+/* Once the capture is stopping, a reader may leave in good faith: it has had what it asked for. */
+static void wait_for_work(struct live *l, int timeout_ms, int wake_fd)
 {
 	struct pollfd fds[] = {
 		{ .fd = l->link.transport.fd, .events = POLLIN },
-		{ .fd = l->signal_fd, .events = POLLIN },
-		{ .fd = wake_fd, .events = POLLIN },
+		{ .fd = l->signals.fd, .events = POLLIN },
+		{ .fd = l->has_lost_reader ? -1 : wake_fd, .events = POLLIN },
+		{ .fd = l->is_stopping ? -1 : STDOUT_FILENO },
 	};
 	uint64_t ping_ns = next_ping_ns(l);
 	int due_ms = clock_timeout_ms(ping_ns < l->stop_at_ns ? ping_ns : l->stop_at_ns);
 	if (timeout_ms < 0 || (due_ms >= 0 && due_ms < timeout_ms))
 		timeout_ms = due_ms;
 	poll(fds, ARRAY_SIZE(fds), timeout_ms);
+
+	bool has_lost_input = fds[2].revents & ~POLLIN, has_lost_output = fds[3].revents;
+	if (has_lost_output && fds[3].revents == POLLERR)
+		raise(SIGPIPE); /* as the next write to the pipe would */
+	if (has_lost_input || has_lost_output) {
+		l->has_lost_reader = true;
+		live_stop(l);
+	}
+}
+
+/* Totals that were to cover a COMMAND or a duration are not those of less. */
+static const char *why_too_soon(const struct live *l)
+{
+	const struct cli *cli = l->cli;
+	bool had_an_end = cli->command || cli->duration_ns || cli->interval_count;
+	return had_an_end && stream_info(l->stream)->was_signalled && !l->is_stopping &&
+			       !l->command.result.ended
+		       ? "gatord was stopped by a signal"
+		       : NULL;
 }
 
 /* why is NULL for an end in good order. */
@@ -200,12 +244,17 @@ static int finish(struct live *l, const struct error *why, struct error *err)
 		stream_end_feed(l->stream, "it never started");
 		return rc;
 	}
-	child_poll(&l->command);
-	stream_end_feed(l->stream, why ? why->text : NULL);
+	/* A daemon that follows COMMAND may have seen its end first. */
+	int rc = poll_command(l, err);
+	const char *why_cut_short = why ? why->text : why_too_soon(l);
+	/* Now, since the results may have to wait for their reader. */
+	child_close(&l->command, 0);
+	stream_end_feed(l->stream, why_cut_short);
 	if (!l->folder)
 		return 0;
-	int rc = saver_end(l->folder, &l->link, info->duration_ns,
-			   info->state == STREAM_CUT_SHORT ? info->why_cut_short : NULL, err);
+	if (rc == 0)
+		rc = saver_end(l->folder, &l->link, info->duration_ns,
+			       info->state == STREAM_CUT_SHORT ? info->why_cut_short : NULL, err);
 	if (rc < 0)
 		error_append(err, "; what was written before that can be read");
 	return rc;
@@ -221,7 +270,8 @@ int live_step(struct live *l, int timeout_ms, int wake_fd, struct error *err)
 	int rc = take_signals(l, &why);
 	if (rc == 0)
 		rc = receive(l, &why);
-	if (!l->is_on && stream_info(l->stream)->started) {
+	bool awaits_command = l->cli->on_target && !l->target_ran_command && !l->was_interrupted;
+	if (!l->is_on && stream_info(l->stream)->started && !awaits_command) {
 		int begun = begin(l, err);
 		if (begun < 0)
 			return begun;
@@ -249,10 +299,11 @@ static void ignore_interval(void *context, const struct interval *interval)
 int live_run(struct live *l, void (*on_interval)(void *context, const struct interval *interval),
 	     void *context, struct error *err)
 {
-	struct gate_config config = { l->cli->interval_ns, interval_limit_ns(l->cli),
-				      on_interval ? on_interval : ignore_interval, context };
+	struct interval_buffer_config config = { l->cli->interval_ns, interval_limit_ns(l->cli),
+						 on_interval ? on_interval : ignore_interval,
+						 context };
 	if (config.interval_ns)
-		l->gate = stream_set_intervals(l->stream, &config);
+		l->interval_buffer = stream_set_intervals(l->stream, &config);
 
 	int rc;
 	while ((rc = live_step(l, -1, -1, err)) > 0)
@@ -261,7 +312,7 @@ int live_run(struct live *l, void (*on_interval)(void *context, const struct int
 		return rc;
 
 	struct interval whole = { .to_ns = stream_info(l->stream)->duration_ns, .is_last = true };
-	config.on_interval(context, l->gate ? &l->gate->current : &whole);
+	config.on_interval(context, l->interval_buffer ? &l->interval_buffer->current : &whole);
 	return 0;
 }
 
@@ -278,6 +329,8 @@ const struct command_result *live_command_result(const struct live *l)
 int live_status(const struct live *l)
 {
 	const struct command_result *result = &l->command.result;
+	if (l->has_lost_reader)
+		return STATUS_FAILED;
 	if (result->status && !l->was_interrupted)
 		log_warn(&l->cli->log, "%s exited with status %d", l->command.program,
 			 result->status);

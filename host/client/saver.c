@@ -1,7 +1,9 @@
-#include "host/common/saver.h"
+#include "host/client/saver.h"
 
 #include "host/stream/decoder.h"
 #include "protocol/extension.h"
+#include "support/child.h"
+#include "support/text.h"
 
 static int put_document(struct folder_writer *w, const char *name, const struct buffer *document,
 			struct error *err)
@@ -48,6 +50,26 @@ int saver_begin(struct folder_writer *w, struct link *link, const struct buffer 
 	 */
 	struct extension_writer own = { 0 };
 	extension_write_fact(&own, FACT_PLAIN_DAEMON, "yes");
+	return add_own_frame(w, &own, err);
+}
+
+int saver_add_command(struct folder_writer *w, char *const *argv, struct error *err)
+{
+	struct buffer text = { 0 };
+	struct extension_writer own = { 0 };
+	child_quote(&text, argv);
+	extension_write_fact(&own, FACT_COMMAND, buffer_text(&text));
+	own.frame.failed |= text.failed;
+	buffer_free(&text);
+	return add_own_frame(w, &own, err);
+}
+
+int saver_add_status(struct folder_writer *w, int status, struct error *err)
+{
+	char text[16];
+	struct extension_writer own = { 0 };
+	text_format(text, sizeof(text), "%d", status);
+	extension_write_fact(&own, FACT_COMMAND_STATUS, text);
 	return add_own_frame(w, &own, err);
 }
 

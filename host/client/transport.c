@@ -1,4 +1,4 @@
-#include "host/common/transport.h"
+#include "host/client/transport.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/common/address.h"
+#include "host/cli/target_address.h"
 #include "protocol/wire.h"
 #include "support/buffer.h"
 #include "support/clock.h"
@@ -23,12 +23,14 @@
 #include "support/text.h"
 
 #define DAEMON_NAME "gatord"
-#define REMOTE_COMMAND_VARIABLE "GAVIAL_SSH_GATORD"
 #define EXPLANATION_BYTES 600
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
 
 /* Removing trace instances and probes can take a slow machine a long time. */
 #define DAEMON_PATIENCE_NS (60 * NS_PER_S)
-#define SSH_PATIENCE_NS (5 * NS_PER_S)
+#define LOGIN_PATIENCE_NS (5 * NS_PER_S)
+#define EXIT_CHECK_MS 5
 
 /* Returns a descriptor or a negative errno. */
 static int connect_to(const struct addrinfo *to, uint64_t timeout_ns)
@@ -53,7 +55,7 @@ static int connect_to(const struct addrinfo *to, uint64_t timeout_ns)
 	return fd;
 }
 
-static int open_tcp(struct transport *t, struct address *a, const struct cli *cli,
+static int open_tcp(struct transport *t, struct target_address *a, const struct cli *cli,
 		    struct error *err)
 {
 	if (!*a->port)
@@ -85,23 +87,25 @@ struct helper_setup {
 };
 
 /*
- * Ctrl-C must not end the helper before the results are out. gatord gets a session of its own. ssh
- * keeps the terminal, to ask for a password, and inherits SIGINT as ignored, which it respects; so
- * it needs another signal if gavial dies while it is asking.
+ * Ctrl-C must not end the helper before the results are out. gatord and adb get a session of their
+ * own. ssh keeps the terminal, to ask for a password, and inherits SIGINT as ignored, which it
+ * respects. It and adb need a signal if gavial dies before they have reached the target.
  */
-static void prepare_helper(const void *argument)
+static int prepare_helper(const void *argument, struct error *err)
 {
+	(void)err;
 	const struct helper_setup *setup = argument;
 	if (setup->transport->log_fd >= 0)
 		dup2(setup->transport->log_fd, STDERR_FILENO);
 	dup2(setup->socket_fd, STDIN_FILENO);
 	dup2(setup->socket_fd, STDOUT_FILENO);
-	if (setup->transport->kind == TRANSPORT_SSH) {
+	if (setup->transport->kind == TRANSPORT_SSH)
 		signal(SIGINT, SIG_IGN);
-		prctl(PR_SET_PDEATHSIG, SIGTERM);
-	} else {
+	else
 		setsid();
-	}
+	if (setup->transport->kind != TRANSPORT_PRIVATE)
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+	return 0;
 }
 
 static int start_helper(struct transport *t, const char *const *argv, const struct cli *cli,
@@ -121,11 +125,18 @@ static int start_helper(struct transport *t, const char *const *argv, const stru
 	return rc < 0 ? rc : child_release(&t->helper, err);
 }
 
-static const char *find_daemon(char path[PATH_MAX])
+void transport_own_folder(char path[PATH_MAX])
 {
 	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
 	char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-	if (slash && text_format(slash, (size_t)(path + PATH_MAX - slash), "/" DAEMON_NAME) &&
+	*(slash ? slash : path) = '\0';
+}
+
+static const char *find_daemon(char path[PATH_MAX])
+{
+	transport_own_folder(path);
+	size_t length = strlen(path);
+	if (length && text_format(path + length, PATH_MAX - length, "/" DAEMON_NAME) &&
 	    access(path, X_OK) == 0)
 		return path;
 	return DAEMON_NAME;
@@ -149,26 +160,52 @@ static int open_private(struct transport *t, const struct cli *cli, struct error
 	return rc;
 }
 
-/* The target's shell reads this. The variable is the user's own shell text, as "sudo gatord" is. */
-static void write_remote_command(struct buffer *out, const struct address *a)
+/* Appends the text, with `copy` for its first word that names the daemon. False if none does. */
+static bool replace_daemon(struct buffer *out, const char *text, const char *copy)
 {
-	const char *chosen = getenv(REMOTE_COMMAND_VARIABLE);
-	if (*a->path) {
-		buffer_add_byte(out, '\'');
-		for (const char *c = a->path; *c; c++)
-			buffer_printf(out, *c == '\'' ? "'\\%c'" : "%c", *c);
-		buffer_add_byte(out, '\'');
-	} else {
-		buffer_add_text(out, chosen && *chosen ? chosen : DAEMON_NAME);
+	const size_t name_length = strlen(DAEMON_NAME);
+	for (const char *word = text; *word; word += strspn(word, " \t")) {
+		const char *start = word;
+		word += strcspn(word, " \t");
+		size_t length = (size_t)(word - start);
+		if (length >= name_length &&
+		    !memcmp(word - name_length, DAEMON_NAME, name_length) &&
+		    (length == name_length || start[length - name_length - 1] == '/')) {
+			buffer_printf(out, "%.*s%s%s", (int)(start - text), text, copy, word);
+			return true;
+		}
 	}
-	buffer_add_text(out, " --stdio");
+	return false;
 }
 
-static int open_ssh(struct transport *t, const struct address *a, const struct cli *cli,
-		    struct error *err)
+/* The variable is the user's own shell text, as "sudo gatord" is. */
+int transport_write_command(struct buffer *out, const struct cli *cli, const char *copy,
+			    struct error *err)
 {
-	struct buffer command = { 0 };
-	write_remote_command(&command, a);
+	struct target_address a;
+	int rc = target_address_parse(&a, cli->target, err);
+	if (rc < 0)
+		return rc;
+	const char *variable = a.scheme == SCHEME_ADB ? "GAVIAL_ADB_GATORD" : "GAVIAL_SSH_GATORD";
+	const char *chosen = getenv(variable);
+	chosen = chosen && *chosen ? chosen : DAEMON_NAME;
+
+	if (*a.path)
+		child_quote(out, (char *const[]){ (char *)a.path, NULL });
+	else if (!copy)
+		buffer_add_text(out, chosen);
+	else if (!replace_daemon(out, chosen, copy))
+		return error_set(err, EINVAL,
+				 "%s has no word \"" DAEMON_NAME "\" for --copy-gatord to replace",
+				 variable);
+	/* So an account that may run just `gatord --stdio` can still run nothing else. */
+	buffer_add_text(out, cli->on_target ? " --stdio --allow-command" : " --stdio");
+	return out->failed ? error_no_memory(err) : 0;
+}
+
+static int open_ssh(struct transport *t, const struct target_address *a, const char *command,
+		    const struct cli *cli, struct error *err)
+{
 	const char *argv[10] = { "ssh", "-T" };
 	size_t count = 2;
 	if (*a->user) {
@@ -181,24 +218,69 @@ static int open_ssh(struct transport *t, const struct address *a, const struct c
 	}
 	argv[count++] = "--";
 	argv[count++] = a->host;
-	argv[count] = buffer_text(&command);
+	argv[count] = command;
 
-	int rc = command.failed ? error_no_memory(err) : start_helper(t, argv, cli, err);
+	t->kind = TRANSPORT_SSH;
+	int rc = start_helper(t, argv, cli, err);
 	if (rc == -ENOENT)
 		error_append(err, "; install the OpenSSH client");
-	buffer_free(&command);
 	return rc;
+}
+
+/* `shell -T` carries any bytes both ways, and keeps standard error apart. `exec-out` does not. */
+static int open_adb(struct transport *t, const struct target_address *a, const char *command,
+		    const struct cli *cli, struct error *err)
+{
+	const char *argv[8] = { "adb" };
+	size_t count = 1;
+	if (*a->host) {
+		argv[count++] = "-s";
+		argv[count++] = a->host;
+	}
+	argv[count++] = "shell";
+	argv[count++] = "-T";
+	argv[count] = command;
+
+	t->kind = TRANSPORT_ADB;
+	int rc = start_helper(t, argv, cli, err);
+	if (rc == -ENOENT)
+		error_append(err, "; install Android's platform tools (Debian: adb)");
+	return rc;
+}
+
+/* The command is for a target that has a shell. */
+static int open_target(struct transport *t, const struct cli *cli, const char *command,
+		       struct error *err)
+{
+	struct target_address a;
+	int rc = target_address_parse(&a, cli->target, err);
+	if (rc < 0)
+		return rc;
+	if (a.scheme != SCHEME_TCP)
+		return (a.scheme == SCHEME_SSH ? open_ssh : open_adb)(t, &a, command, cli, err);
+	t->kind = TRANSPORT_TCP;
+	return open_tcp(t, &a, cli, err);
 }
 
 int transport_open(struct transport *t, const struct cli *cli, struct error *err)
 {
-	*t = (struct transport){ .fd = -1, .log_fd = -1 };
-	struct address a;
-	int rc = cli->target ? address_parse(&a, cli->target, err) : open_private(t, cli, err);
-	if (rc == 0 && cli->target) {
-		t->kind = a.is_ssh ? TRANSPORT_SSH : TRANSPORT_TCP;
-		rc = a.is_ssh ? open_ssh(t, &a, cli, err) : open_tcp(t, &a, cli, err);
-	}
+	*t = TRANSPORT_CLOSED;
+	struct buffer command = { 0 };
+	int rc = target_has_shell(cli->target) ? transport_write_command(&command, cli, NULL, err)
+					       : 0;
+	if (rc == 0)
+		rc = cli->target ? open_target(t, cli, buffer_text(&command), err)
+				 : open_private(t, cli, err);
+	buffer_free(&command);
+	if (rc < 0)
+		transport_close(t);
+	return rc;
+}
+
+int transport_open_shell(struct transport *t, const struct cli *cli, struct error *err)
+{
+	*t = TRANSPORT_CLOSED;
+	int rc = open_target(t, cli, "sh", err);
 	if (rc < 0)
 		transport_close(t);
 	return rc;
@@ -211,21 +293,45 @@ void transport_close(struct transport *t)
 	if (t->fd >= 0)
 		shutdown(t->fd, SHUT_RDWR);
 	file_close(&t->fd);
-	child_close(&t->helper, t->kind == TRANSPORT_SSH ? SSH_PATIENCE_NS : DAEMON_PATIENCE_NS);
+	child_close(&t->helper,
+		    t->kind == TRANSPORT_PRIVATE ? DAEMON_PATIENCE_NS : LOGIN_PATIENCE_NS);
 	file_close(&t->log_fd);
+}
+
+static void read_last_messages(const struct transport *t, char tail[EXPLANATION_BYTES + 1])
+{
+	struct stat status;
+	ssize_t length = 0;
+	if (t->log_fd >= 0 && fstat(t->log_fd, &status) == 0)
+		length = pread(t->log_fd, tail, EXPLANATION_BYTES,
+			       status.st_size > EXPLANATION_BYTES
+				       ? status.st_size - EXPLANATION_BYTES
+				       : 0);
+	tail[length > 0 ? length : 0] = '\0';
+}
+
+void transport_await_helper(struct transport *t)
+{
+	uint64_t deadline_ns = clock_now_ns() + LOGIN_PATIENCE_NS;
+	shutdown(t->fd, SHUT_WR);
+	while (t->helper.pid && !child_poll(&t->helper) && clock_now_ns() < deadline_ns)
+		poll(NULL, 0, EXIT_CHECK_MS);
+}
+
+/* sudo and csh do not use the shell's statuses. */
+bool transport_lacks_daemon(const struct transport *t)
+{
+	char tail[EXPLANATION_BYTES + 1];
+	int status = t->helper.result.status;
+	read_last_messages(t, tail);
+	return status == STATUS_CANNOT_RUN || status == STATUS_NOT_FOUND ||
+	       strcasestr(tail, DAEMON_NAME ": command not found");
 }
 
 void transport_explain(const struct transport *t, struct error *err)
 {
-	struct stat status;
 	char tail[EXPLANATION_BYTES + 1];
-	if (t->log_fd < 0 || fstat(t->log_fd, &status) < 0)
-		return;
-	off_t start = status.st_size > EXPLANATION_BYTES ? status.st_size - EXPLANATION_BYTES : 0;
-	ssize_t length = pread(t->log_fd, tail, EXPLANATION_BYTES, start);
-	if (length <= 0)
-		return;
-	tail[length] = '\0';
+	read_last_messages(t, tail);
 
 	const char *separator = ": ";
 	char *rest;

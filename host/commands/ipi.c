@@ -1,7 +1,7 @@
 /* gavial ipi: why CPUs interrupt each other, which ones, and how long it takes. */
-#include "host/analyses/analysis.h"
-#include "host/analyses/commands.h"
-#include "host/analyses/ipi_tables.h"
+#include "host/analysis/analysis.h"
+#include "host/commands/commands.h"
+#include "host/results/ipi_tables.h"
 
 #define KEY_PER_REASON CLI_LONG_ONLY
 

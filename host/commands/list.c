@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/commands.h"
-#include "host/common/json.h"
-#include "host/common/live.h"
-#include "host/common/table.h"
-#include "host/common/terminal.h"
+#include "host/client/live.h"
+#include "host/commands/commands.h"
+#include "host/text/json.h"
+#include "host/text/table.h"
+#include "host/text/terminal.h"
 #include "support/array.h"
 
 enum {
@@ -167,6 +167,7 @@ static json_t *entry_json(const struct entry *entry)
 		json_put(object, "per_cpu", json_boolean(entry->counter->per_cpu));
 		json_put(object, "per_thread", json_boolean(entry->counter->per_thread));
 		json_put(object, "tracepoint", json_text(entry->counter->tracepoint));
+		json_put(object, "pmu", json_text(entry->counter->pmu));
 	}
 	return object;
 }

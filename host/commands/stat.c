@@ -1,38 +1,45 @@
-/* gavial stat: counts of any tracepoints, laid out as perf stat does. */
+/* gavial stat: counts of any tracepoints and PMU events, laid out as perf stat does. */
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "host/analyses/analysis.h"
-#include "host/analyses/commands.h"
-#include "host/analyses/event_list.h"
-#include "host/common/json.h"
-#include "host/common/terminal.h"
-#include "host/common/verdict.h"
+#include "events/catalogue/pmu_syntax.h"
+#include "host/analysis/analysis.h"
+#include "host/analysis/event_list.h"
+#include "host/commands/commands.h"
+#include "host/results/counter_figures.h"
+#include "host/results/spread.h"
+#include "host/results/verdict.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
 #define MAX_REPEATS 10000
 #define NAME_COLUMNS 36
+#define UNIT_COLUMNS 4
 #define KEY_PER_CPU CLI_LONG_ONLY
 
-/* A figure over the runs so far, by Welford's method. */
-struct spread {
-	uint64_t sum;
-	double mean;
-	double squares;
+/* A figure over the runs so far. */
+struct repeated {
+	uint64_t sum; /* exact */
+	struct spread spread;
 };
 
 struct counted {
 	const char *counter; /* in the current run */
-	struct spread all;
-	struct spread *cpus;
+	double multiplier;
+	const char *units; /* in the current run */
+	bool is_estimate;
+	struct repeated all;
+	struct repeated *cpus;
 };
 
 struct stat_run {
 	struct analysis analysis;
 	struct event_list events;
+	struct counter_figures figures;
 	uint64_t repeats;
 	bool per_cpu;
 
@@ -42,9 +49,9 @@ struct stat_run {
 	uint64_t runs;
 	bool finished;
 	bool has_heading;
-	struct spread elapsed_ns;
-	struct spread user_ns;
-	struct spread system_ns;
+	struct repeated elapsed_ns;
+	struct repeated user_ns;
+	struct repeated system_ns;
 };
 
 static int take(void *context, int key, const char *argument, struct error *err)
@@ -52,6 +59,8 @@ static int take(void *context, int key, const char *argument, struct error *err)
 	struct stat_run *run = context;
 	if (key == 'e')
 		return event_list_add(&run->events, argument, "ftrace_", err);
+	if (key == 'C')
+		return counter_figures_add(&run->figures, argument, err);
 	if (key == KEY_FILTER)
 		return event_list_filter(&run->events, argument, err);
 	if (key == 'r')
@@ -68,11 +77,18 @@ static int plan_events(void *context, struct live *live, struct plan *plan, stru
 	if (rc < 0)
 		return rc;
 	if (!run->counted)
-		run->counted = calloc(run->events.events.count, sizeof(*run->counted));
+		run->counted = calloc(run->events.events.count + 1, sizeof(*run->counted));
 	if (!run->counted)
 		return error_no_memory(err);
-	for (size_t i = 0; i < run->events.events.count; i++)
-		run->counted[i].counter = event_define(&run->events.events.items[i], plan, NULL);
+	for (size_t i = 0; i < run->events.events.count; i++) {
+		const struct event *event = &run->events.events.items[i];
+		run->counted[i].counter = event_define(event, plan, NULL);
+		/* A reading belongs to the interval in which it is taken. */
+		plan->request.reads_often |=
+			run->analysis.cli.interval_ns && pmu_spec_is_meant(event->name);
+	}
+	for (size_t i = 0; i < run->figures.names.count; i++)
+		plan_select(plan, run->figures.names.items[i]);
 	return 0;
 }
 
@@ -84,32 +100,30 @@ static int attach(void *context, struct live *live, struct error *err)
 		return 0;
 	run->cpu_count = stream_info(live_stream(live))->cpu_count;
 	for (size_t i = 0; i < run->events.events.count; i++) {
-		run->counted[i].cpus = calloc(run->cpu_count, sizeof(struct spread));
+		run->counted[i].cpus = calloc(run->cpu_count, sizeof(struct repeated));
 		if (!run->counted[i].cpus)
 			return error_no_memory(err);
 	}
 	return 0;
 }
 
-static void spread_add(struct spread *s, uint64_t value, uint64_t runs)
+static void repeated_add(struct repeated *r, uint64_t value, uint64_t runs)
 {
 	if (runs == 1)
-		*s = (struct spread){ 0 };
-	double distance = (double)value - s->mean;
-	s->sum += value;
-	s->mean += distance / (double)runs;
-	s->squares += distance * ((double)value - s->mean);
+		*r = (struct repeated){ 0 };
+	r->sum += value;
+	spread_add(&r->spread, (double)value, 0);
 }
 
-/* The standard error of the mean, which is what perf shows after "+-". */
-static double spread_error(const struct spread *s, uint64_t runs)
+/* Of the mean. It is what perf shows after "+-". */
+static double standard_error(const struct repeated *r)
 {
-	return runs > 1 ? sqrt(s->squares / (double)(runs - 1) / (double)runs) : NAN;
+	return spread_deviation(&r->spread) / sqrt((double)r->spread.runs);
 }
 
-static double spread_percent(const struct spread *s, uint64_t runs)
+static double error_percent(const struct repeated *r)
 {
-	return spread_error(s, runs) * (s->mean > 0 ? 100 / s->mean : 0);
+	return standard_error(r) * (r->spread.mean > 0 ? 100 / r->spread.mean : 0);
 }
 
 static void add_run(struct stat_run *run, const struct results *r)
@@ -119,16 +133,21 @@ static void add_run(struct stat_run *run, const struct results *r)
 			  !run->analysis.cli.interval_ns;
 
 	run->runs = run->analysis.cli.interval_ns ? 1 : run->runs + 1;
-	spread_add(&run->elapsed_ns, by_command ? command->elapsed_ns : r->to_ns - r->from_ns,
-		   run->runs);
-	spread_add(&run->user_ns, command->user_ns, run->runs);
-	spread_add(&run->system_ns, command->system_ns, run->runs);
+	repeated_add(&run->elapsed_ns, by_command ? command->elapsed_ns : r->to_ns - r->from_ns,
+		     run->runs);
+	repeated_add(&run->user_ns, command->user_ns, run->runs);
+	repeated_add(&run->system_ns, command->system_ns, run->runs);
 	for (size_t i = 0; i < run->events.events.count; i++) {
 		struct counted *c = &run->counted[i];
 		uint32_t series = results_series(r, c->counter, "", "");
-		spread_add(&c->all, results_sum(r, series, NO_CPU), run->runs);
+		const struct counter *counter =
+			series == NO_SERIES ? NULL : stream_series(r->stream, series)->counter;
+		c->multiplier = counter ? counter->multiplier : 1;
+		c->units = counter ? counter->units : "";
+		c->is_estimate = verdict_is_estimate(r->stream, c->counter);
+		repeated_add(&c->all, results_sum(r, series, NO_CPU), run->runs);
 		for (unsigned cpu = 0; cpu < run->cpu_count; cpu++)
-			spread_add(&c->cpus[cpu], results_sum(r, series, cpu), run->runs);
+			repeated_add(&c->cpus[cpu], results_sum(r, series, cpu), run->runs);
 	}
 }
 
@@ -143,27 +162,40 @@ static bool collect(void *context, const struct results *r)
 	return run->finished;
 }
 
-static double rate_of(const struct stat_run *run, const struct spread *count)
+static double rate_of(const struct stat_run *run, const struct repeated *count)
 {
-	return count->mean / run->elapsed_ns.mean * (double)NS_PER_S;
+	return count->spread.mean / run->elapsed_ns.spread.mean * (double)NS_PER_S;
+}
+
+static void print_amount(const struct stat_run *run, const struct counted *c,
+			 const struct repeated *count)
+{
+	printf("%18s ", c->multiplier == 1
+				? number_u64((count->sum + run->runs / 2) / run->runs).text
+				: number_fixed(count->spread.mean * c->multiplier, 2).text);
+	terminal_put(stdout, c->units);
+	size_t width = terminal_text_width(c->units);
+	printf("%*s ", width < UNIT_COLUMNS ? (int)(UNIT_COLUMNS - width) : 0, "");
 }
 
 static void print_line(const struct stat_run *run, const struct event *event,
-		       const struct spread *count)
+		       const struct counted *c, const struct repeated *count)
 {
 	static const char *const units[] = { "/sec", "K/sec", "M/sec", "G/sec" };
-	double rate = rate_of(run, count);
+	double rate = rate_of(run, count) * c->multiplier;
 	size_t unit = 0;
 	for (; rate >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
 		rate /= 1000;
 
-	printf("%18s      ", number_u64((count->sum + run->runs / 2) / run->runs).text);
+	print_amount(run, c, count);
 	terminal_put(stdout, event->name);
 	size_t width = terminal_text_width(event->name);
 	printf("%*s # %8s %s", width < NAME_COLUMNS ? (int)(NAME_COLUMNS - width) : 0, "",
 	       number_fixed(rate, 3).text, units[unit]);
 	if (run->runs > 1)
-		printf("%*s( +- %5.2f%% )", unit ? 2 : 3, "", spread_percent(count, run->runs));
+		printf("%*s( +- %5.2f%% )", unit ? 2 : 3, "", error_percent(count));
+	if (c->is_estimate)
+		fputs("  (estimate)", stdout);
 	if (event->filter) {
 		fputs("  if ", stdout);
 		terminal_put(stdout, event->filter);
@@ -171,7 +203,7 @@ static void print_line(const struct stat_run *run, const struct event *event,
 	putchar('\n');
 }
 
-static void print_counts(const struct stat_run *run, const char *time)
+static void print_counts(const struct stat_run *run, const struct results *r, const char *time)
 {
 	for (size_t i = 0; i < run->events.events.count; i++) {
 		for (unsigned cpu = 0; cpu < (run->per_cpu ? run->cpu_count : 1); cpu++) {
@@ -180,40 +212,44 @@ static void print_counts(const struct stat_run *run, const char *time)
 				printf("%16s ", time);
 			if (run->per_cpu)
 				printf("CPU%-4u", cpu);
-			print_line(run, &run->events.events.items[i],
+			print_line(run, &run->events.events.items[i], c,
 				   run->per_cpu ? &c->cpus[cpu] : &c->all);
 		}
 	}
+	counter_figures_print(&run->figures, r, run->elapsed_ns.sum, run->per_cpu, time);
 }
 
 static void print_heading(const struct stat_run *run)
 {
-	char **word = run->analysis.cli.command;
+	static char *const whole_machine[] = { "system wide", NULL };
+	char *const *word = analysis_follows_command(&run->analysis) ? run->analysis.cli.command
+								     : whole_machine;
 	fputs("\n Performance counter stats for '", stdout);
-	if (!analysis_follows_command(&run->analysis))
-		word = (char *[]){ "system wide", NULL };
-	for (; *word; word++) {
+	const struct narrowing *n = &run->analysis.cli.narrowing;
+	for (size_t i = 0; i < n->pid_count; i++)
+		printf("%s%" PRId32 "%s", i ? "," : "pid ", n->pids[i],
+		       i + 1 < n->pid_count ? "" : "'");
+	for (; *word && !n->pid_count; word++) {
 		terminal_put(stdout, *word);
 		putchar(word[1] ? ' ' : '\'');
 	}
 	if (run->repeats > 1)
-		printf(" (%" PRIu64 " run%s)", run->runs, run->runs == 1 ? "" : "s");
+		printf(" (%" PRIu64 " run%s)", run->runs, text_plural(run->runs));
 	fputs(":\n\n", stdout);
 }
 
 static void print_times(const struct stat_run *run)
 {
 	double second = (double)NS_PER_S;
-	printf("\n%18.9f", run->elapsed_ns.mean / second);
+	printf("\n%18.9f", run->elapsed_ns.spread.mean / second);
 	if (run->runs > 1)
 		printf(" +- %.9f seconds time elapsed  ( +- %5.2f%% )\n",
-		       spread_error(&run->elapsed_ns, run->runs) / second,
-		       spread_percent(&run->elapsed_ns, run->runs));
+		       standard_error(&run->elapsed_ns) / second, error_percent(&run->elapsed_ns));
 	else
 		fputs(" seconds time elapsed\n", stdout);
 	if (analysis_follows_command(&run->analysis) && live_command_result(run->live)->ended)
-		printf("\n%18.9f seconds user\n%18.9f seconds sys\n", run->user_ns.mean / second,
-		       run->system_ns.mean / second);
+		printf("\n%18.9f seconds user\n%18.9f seconds sys\n",
+		       run->user_ns.spread.mean / second, run->system_ns.spread.mean / second);
 	putchar('\n');
 }
 
@@ -222,7 +258,7 @@ static void print(void *context, const struct results *r)
 	struct stat_run *run = context;
 	if (!run->analysis.cli.interval_ns) {
 		print_heading(run);
-		print_counts(run, NULL);
+		print_counts(run, r, NULL);
 		print_times(run);
 		return;
 	}
@@ -230,14 +266,14 @@ static void print(void *context, const struct results *r)
 		printf("#%15s %s%18s      events\n", "time", run->per_cpu ? "CPU    " : "",
 		       "counts");
 	run->has_heading = true;
-	print_counts(run, seconds_format(r->to_ns).text);
+	print_counts(run, r, seconds_format(r->to_ns).text);
 }
 
-static json_t *count_json(const struct stat_run *run, json_t *object, const struct spread *count)
+static json_t *count_json(const struct stat_run *run, json_t *object, const struct repeated *count)
 {
 	json_put(object, "count", json_u64(count->sum));
-	json_put(object, "mean", json_double(count->mean));
-	json_put(object, "error_percent", json_double(spread_percent(count, run->runs)));
+	json_put(object, "mean", json_double(count->spread.mean));
+	json_put(object, "error_percent", json_double(error_percent(count)));
 	json_put(object, "per_second", json_double(rate_of(run, count)));
 	return object;
 }
@@ -245,14 +281,15 @@ static json_t *count_json(const struct stat_run *run, json_t *object, const stru
 static json_t *json(void *context, const struct results *r)
 {
 	const struct stat_run *run = context;
-	(void)r;
-
 	json_t *events = json_array();
 	for (size_t i = 0; i < run->events.events.count; i++) {
 		json_t *event = json_object();
 		json_t *cpus = json_array();
 		json_put(event, "name", json_text(run->events.events.items[i].name));
 		json_put(event, "filter", json_text(run->events.events.items[i].filter));
+		json_put(event, "units", json_text(run->counted[i].units));
+		json_put(event, "multiplier", json_double(run->counted[i].multiplier));
+		json_put(event, "estimate", json_boolean(run->counted[i].is_estimate));
 		count_json(run, event, &run->counted[i].all);
 		for (unsigned cpu = 0; cpu < run->cpu_count; cpu++)
 			json_array_append_new(cpus, count_json(run, json_pack("{si}", "cpu", cpu),
@@ -263,19 +300,24 @@ static json_t *json(void *context, const struct results *r)
 
 	json_t *object = json_object();
 	json_put(object, "runs", json_u64(run->runs));
-	json_put(object, "whole_machine", json_boolean(!analysis_follows_command(&run->analysis)));
+	json_put(object, "whole_machine",
+		 json_boolean(!analysis_follows_command(&run->analysis) &&
+			      !run->analysis.cli.narrowing.pid_count));
 	json_put(object, "elapsed_ns", json_u64(run->elapsed_ns.sum / run->runs));
-	json_put(object, "elapsed_error_percent",
-		 json_double(spread_percent(&run->elapsed_ns, run->runs)));
+	json_put(object, "elapsed_error_percent", json_double(error_percent(&run->elapsed_ns)));
 	json_put(object, "events", events);
+	json_put(object, "counters", counter_figures_json(&run->figures, r, run->elapsed_ns.sum));
 	return object;
 }
 
 static int check_usage(const struct stat_run *run)
 {
 	const struct cli *cli = &run->analysis.cli;
-	if (!run->events.events.count)
-		return cli_usage_error(cli, "name a tracepoint with -e");
+	if (!run->events.events.count && !run->figures.names.count)
+		return cli_usage_error(
+			cli, "name a tracepoint or a PMU's event with -e, or a counter with -C");
+	if (run->repeats > 1 && run->figures.names.count)
+		return cli_usage_error(cli, "--repeat does not go with -C");
 	if (run->repeats > 1 && (cli->interval_ns || run->analysis.save_to))
 		return cli_usage_error(cli, "--repeat goes with neither an interval nor -o");
 	if (run->repeats > 1 && !cli->command && !cli->duration_ns)
@@ -315,6 +357,8 @@ int command_stat(int argc, char **argv)
 	static const struct cli_option options[] = {
 		OPTION_EVENT,
 		OPTION_FILTER,
+		{ 'C', "counters", "LIST",
+		  "also these counters of the catalogue, such as derived_ipc" },
 		{ 'r', "repeat", "N", "run N times, and show the mean and its standard error" },
 		{ KEY_PER_CPU, "per-cpu", NULL, "show a line for each CPU" },
 		OPTION_ALL,
@@ -322,11 +366,15 @@ int command_stat(int argc, char **argv)
 	};
 	static const struct cli_spec spec = {
 		.usage = "-e EVENTS [options] [interval [count]] [-- COMMAND]",
-		.purpose = "Count the hits of any tracepoints, with no events XML.",
+		.purpose =
+			"Count any tracepoints, static probes (usdt:BINARY:PROVIDER:NAME) and PMU "
+			"events (cycles, PMU/EVENT/, PMU/TERM=VALUE,.../), with no events XML.",
 		.examples = "gavial stat -e 'syscalls:sys_enter_*read*' -- ls -R /usr\n"
+			    "gavial stat -e sched:sched_switch --duration 5\n"
+			    "gavial stat -e task-clock,page-faults -- ls -R /usr\n"
 			    "gavial stat -e kmem:kmalloc --repeat 5 -- ./benchmark\n"
 			    "gavial stat -e sched_switch --filter 'next_pid == 0' --per-cpu 1\n",
-		.shared = ANALYSIS_SHARED,
+		.shared = ANALYSIS_SHARED | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = take,
@@ -343,5 +391,6 @@ int command_stat(int argc, char **argv)
 		free(run.counted[i].cpus);
 	free(run.counted);
 	event_list_free(&run.events);
+	counter_figures_free(&run.figures);
 	return status;
 }

@@ -1,4 +1,4 @@
-#include "host/analyses/calls.h"
+#include "host/results/calls.h"
 
 #include <stdlib.h>
 

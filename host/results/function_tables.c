@@ -1,34 +1,45 @@
-#include "host/analyses/function_tables.h"
+#include "host/results/function_tables.h"
 
 #include <inttypes.h>
 
-#include "host/common/json.h"
-#include "host/common/terminal.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
 #define CLOCK_NAME "CLOCK_MONOTONIC_RAW"
 
-/* Steps through the timed functions: start with `next` 0. */
+/* Steps through the functions: start with `next` 0. */
 struct function {
 	size_t next;
 	const struct counter *counter;
 	const char *name;
 	uint32_t series;
 	const struct distribution *durations;
+	uint64_t count;		/* also of the calls that have no times */
+	struct untimed untimed; /* the calls that are not in count */
 };
 
 static bool next_function(const struct results *r, struct function *f)
 {
 	while (f->next < stream_counter_count(r->stream)) {
 		f->counter = stream_counter(r->stream, f->next++);
-		if (!f->counter->function || f->counter->measure != MEASURE_TIME ||
-		    f->counter->group_by)
-			continue;
 		bool is_ours = text_starts_with(f->counter->id, FUNCTION_COUNTER_PREFIX);
+		bool is_timed = f->counter->measure == MEASURE_TIME;
+		if (!f->counter->function || counter_is_grouped(f->counter) ||
+		    f->counter->in_flight || (!is_timed && (!is_ours || f->counter->arg)))
+			continue;
 		f->name = is_ours && *f->counter->name ? f->counter->name : f->counter->function;
 		f->series = results_series(r, f->counter->id, "", "");
 		f->durations = results_durations(r, f->series, NO_CPU);
+
+		uint64_t unseen =
+			results_sum(r, results_series(r, f->counter->id, "", PART_UNTIMED), NO_CPU);
+		f->count =
+			is_timed ? f->durations->count + unseen : results_sum(r, f->series, NO_CPU);
+		f->untimed = results_untimed(r, f->counter->id, NULL, NO_CPU);
+		f->untimed.unmatched_begins -=
+			unseen < f->untimed.unmatched_begins ? unseen : f->untimed.unmatched_begins;
 		return true;
 	}
 	return false;
@@ -54,15 +65,21 @@ static void print_summary(const struct function_view *view, const struct results
 	durations_add_columns(&t, view->unit);
 	for (size_t i = 0; hz && i < ARRAY_SIZE(headings); i++)
 		table_column(&t, TABLE_RIGHT, "%s_ticks", headings[i]);
+	percentiles_add_columns(&t, view->unit);
 
 	for (struct function f = { 0 }; next_function(r, &f);) {
 		const struct distribution *d = f.durations;
 		const uint64_t figures[] = { d->min_ns, d->max_ns, d->sum_ns,
 					     distribution_mean_ns(d) };
 		table_cell(&t, "%s", f.name);
-		durations_add_cells(&t, d, view->unit);
+		table_cell(&t, "%" PRIu64, f.count);
+		for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+			table_cell(&t, "%s",
+				   d->count ? time_unit_format(view->unit, figures[i]).text : "-");
 		for (size_t i = 0; hz && d->count && i < ARRAY_SIZE(figures); i++)
 			table_cell(&t, "%" PRIu64, ticks_in(figures[i], hz));
+		if (d->count)
+			percentiles_add_cells(&t, d, view->unit);
 		table_end_row(&t);
 	}
 	fputc('\n', r->out);
@@ -118,6 +135,17 @@ static void print_calls(const struct function_view *view, const struct results *
 	table_print(&t, r->out);
 }
 
+static void print_untimed(const struct results *r, const struct function *f)
+{
+	if (f->durations->count && f->durations->count < f->count) {
+		fputs("The times of ", r->out);
+		terminal_put(r->out, f->name);
+		fprintf(r->out, " are those of %s call%s.\n", number_u64(f->durations->count).text,
+			text_plural(f->durations->count));
+	}
+	untimed_note(r, f->name, f->untimed);
+}
+
 void function_tables_print(const struct function_view *view, const struct results *r)
 {
 	uint64_t hz = view->ticks ? stream_info(r->stream)->timer_hz : 0;
@@ -130,7 +158,7 @@ void function_tables_print(const struct function_view *view, const struct result
 		fputs("; the target does not know its timer's frequency", r->out);
 	fputs(".\n", r->out);
 	for (struct function f = { 0 }; next_function(r, &f);)
-		untimed_note(r, f.name, results_untimed(r, f.counter->id, NULL, NO_CPU));
+		print_untimed(r, &f);
 
 	for (struct function f = { 0 }; next_function(r, &f);) {
 		if (view->histograms && f.durations->count) {
@@ -183,7 +211,9 @@ json_t *function_tables_json(const struct function_view *view, const struct resu
 		json_t *row = json_object();
 		json_put(row, "name", json_text(f.name));
 		json_object_update_new(row, json_distribution(f.durations));
-		untimed_put(row, results_untimed(r, f.counter->id, NULL, NO_CPU));
+		json_put(row, "count", json_u64(f.count));
+		json_put(row, "timed", json_u64(f.durations->count));
+		untimed_put(row, f.untimed);
 		if (view->ticks)
 			json_put(row, "ticks", ticks_json(f.durations, hz));
 		if (view->calls && r->is_last) {

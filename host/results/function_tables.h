@@ -1,8 +1,8 @@
 /* function_tables.h: the times of every function that a capture's counters probe. */
 #pragma once
 
-#include "host/analyses/calls.h"
-#include "host/analyses/results.h"
+#include "host/results/calls.h"
+#include "host/results/results.h"
 
 /* Of the counters that the command defines; their display name is what the user typed. */
 #define FUNCTION_COUNTER_PREFIX "ftrace_function_"

@@ -1,11 +1,15 @@
-#include "host/analyses/hit_text.h"
+#include "host/results/hit_text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "host/analyses/results.h"
-#include "host/common/json.h"
-#include "host/common/terminal.h"
+#include "events/decode/value_names.h"
+#include "events/text/trace_line.h"
+#include "host/results/results.h"
+#include "host/stream/phases.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/text.h"
 
 #define TASK_COLUMNS 16
@@ -13,7 +17,7 @@
 const char *hit_task(const struct stream *s, const struct hit *hit)
 {
 	const char *name =
-		hit->tid ? tasks_name(stream_tasks(s), hit->tid, hit->time_ns) : "<idle>";
+		hit->tid ? tasks_name(stream_tasks(s), hit->tid, hit->time_ns) : IDLE_TASK;
 	return name ? name : UNKNOWN_TASK;
 }
 
@@ -27,11 +31,26 @@ void hit_add_source(struct buffer *out, const struct counter *counter)
 		buffer_add_text(out, name ? name : counter->id);
 }
 
+/* Such a hit holds a line of text, and no record. */
+static bool is_marker(const struct stream *s, const struct hit *hit)
+{
+	return phases_are_logged_by(stream_series(s, hit->series)->counter);
+}
+
+static void add_marker(struct buffer *out, const struct hit *hit)
+{
+	size_t start = strlen(TRACE_MARKER_EVENT ": "), end = hit->length;
+	while (end > start && hit->data[end - 1] == '\n')
+		end--;
+	if (end > start)
+		buffer_add(out, hit->data + start, end - start);
+}
+
 static const struct format *read_record(struct stream *s, const struct hit *hit,
 					struct record *record)
 {
 	uint16_t id;
-	if (hit->length < RECORD_HEADER_BYTES)
+	if (hit->length < RECORD_HEADER_BYTES || is_marker(s, hit))
 		return NULL;
 	memcpy(&id, hit->data, sizeof(id));
 	*record = (struct record){
@@ -41,14 +60,14 @@ static const struct format *read_record(struct stream *s, const struct hit *hit,
 }
 
 /* A field as a number, or else as text. */
-struct value {
+struct field_value {
 	bool is_number;
 	struct wide number;
 	struct buffer text; /* a string, or the bytes of an array in hexadecimal */
 };
 
 static bool read_value(struct stream *s, const struct field *field, const struct record *record,
-		       struct value *value)
+		       struct field_value *value)
 {
 	const uint8_t *bytes;
 	size_t length;
@@ -57,7 +76,7 @@ static bool read_value(struct stream *s, const struct field *field, const struct
 	buffer_clear(&value->text);
 	value->is_number = field->type == FIELD_INTEGER || field->type == FIELD_TEXT_POINTER;
 	if (value->is_number) {
-		if (!field_integer(field, record, &number))
+		if (field->is_displaced || !field_integer(field, record, &number))
 			return false;
 		value->number = wide_from(number, !field->is_signed);
 		const char *string =
@@ -80,7 +99,7 @@ static bool read_value(struct stream *s, const struct field *field, const struct
 static void add_raw_fields(struct buffer *out, struct stream *s, const struct format *format,
 			   const struct record *record)
 {
-	struct value value = { 0 };
+	struct field_value value = { 0 };
 	char digits[WIDE_TEXT_BYTES];
 	for (size_t i = format->common_count; i < format->field_count; i++) {
 		const struct field *field = &format->fields[i];
@@ -97,10 +116,15 @@ static void add_raw_fields(struct buffer *out, struct stream *s, const struct fo
 	buffer_free(&value.text);
 }
 
-void hit_add_fields(struct buffer *out, struct stream *s, const struct hit *hit, bool raw)
+/* Appends the record's fields as the kernel prints them or, if `raw`, as name=value. */
+static void hit_add_fields(struct buffer *out, struct stream *s, const struct hit *hit, bool raw)
 {
 	struct record record;
 	const struct format *format = read_record(s, hit, &record);
+	if (is_marker(s, hit)) {
+		add_marker(out, hit);
+		return;
+	}
 	if (!format) {
 		buffer_add_text(out, "(the record's format is not known)");
 		return;
@@ -108,18 +132,60 @@ void hit_add_fields(struct buffer *out, struct stream *s, const struct hit *hit,
 
 	struct buffer rendered = { 0 };
 	const char *text = "";
-	if (!raw && formats_render(stream_formats(s), &record, &rendered)) {
+	struct rendering rendering;
+	if (!raw && formats_render(stream_formats(s), &record, &rendered, &rendering) &&
+	    !rendering.lacks_values) {
 		text = buffer_text(&rendered);
 		size_t name = strlen(format->event);
 		if (text_starts_with(text, format->event) && text_starts_with(text + name, ": "))
 			text += name + strlen(": ");
 	}
-	/* libtraceevent cannot follow every print format, and then says so or prints nothing. */
-	if (*text && !strstr(text, "[FAILED TO PARSE]"))
+	if (*text)
 		buffer_add_text(out, text);
 	else
 		add_raw_fields(out, s, format, &record);
 	buffer_free(&rendered);
+}
+
+/* False if the text lacks the address. */
+static bool replace_address(struct buffer *text, int64_t address, const char *name)
+{
+	char digits[24];
+	text_format(digits, sizeof(digits), "0x%" PRIx64, (uint64_t)address);
+	const char *start = buffer_text(text), *at = strstr(start, digits);
+	if (!at || isxdigit((unsigned char)at[strlen(digits)]))
+		return false;
+
+	struct buffer replaced = { .failed = text->failed };
+	buffer_printf(&replaced, "%.*s%s%s", (int)(at - start), start, name, at + strlen(digits));
+	buffer_free(text);
+	*text = replaced;
+	return true;
+}
+
+/* A function stands for its address, as in the kernel's text. Other names follow the fields. */
+static void add_names(struct buffer *text, struct stream *s, const struct hit *hit)
+{
+	const struct name_source source = formats_value_names(stream_formats(s));
+	struct record record;
+	const struct format *format = read_record(s, hit, &record);
+	struct buffer name = { 0 };
+	bool any = false;
+
+	for (size_t i = 0; format && i < format->field_count; i++) {
+		const struct field *field = &format->fields[i];
+		int64_t value;
+		buffer_clear(&name);
+		if (!value_name(&source, format, field, &record, &name) ||
+		    (field->kind == VALUE_CODE && field_integer(field, &record, &value) &&
+		     replace_address(text, value, buffer_text(&name))) ||
+		    strstr(buffer_text(text), buffer_text(&name)))
+			continue;
+		buffer_printf(text, " %s%s=%s", any ? "" : "[", field->name, buffer_text(&name));
+		any = true;
+	}
+	buffer_add_text(text, any ? "]" : "");
+	buffer_free(&name);
 }
 
 void hit_add_line(struct buffer *out, struct stream *s, const struct hit *hit, bool raw)
@@ -136,6 +202,8 @@ void hit_add_line(struct buffer *out, struct stream *s, const struct hit *hit, b
 	hit_add_source(&part, stream_series(s, hit->series)->counter);
 	buffer_add_text(&part, ": ");
 	hit_add_fields(&part, s, hit, raw);
+	if (!raw)
+		add_names(&part, s, hit);
 	text_add_printable(out, buffer_text(&part), part.length);
 	buffer_free(&part);
 }
@@ -148,7 +216,7 @@ static json_t *fields_json(struct stream *s, const struct hit *hit)
 		return json_null();
 
 	json_t *object = json_object();
-	struct value value = { 0 };
+	struct field_value value = { 0 };
 	for (size_t i = format->common_count; i < format->field_count; i++) {
 		const struct field *field = &format->fields[i];
 		if (read_value(s, field, &record, &value))
@@ -157,6 +225,23 @@ static json_t *fields_json(struct stream *s, const struct hit *hit)
 						 : json_text(buffer_text(&value.text)));
 	}
 	buffer_free(&value.text);
+	return object;
+}
+
+static json_t *names_json(struct stream *s, const struct hit *hit)
+{
+	const struct name_source source = formats_value_names(stream_formats(s));
+	struct record record;
+	const struct format *format = read_record(s, hit, &record);
+	struct buffer name = { 0 };
+	json_t *object = json_object();
+
+	for (size_t i = 0; format && i < format->field_count; i++) {
+		buffer_clear(&name);
+		if (value_name(&source, format, &format->fields[i], &record, &name))
+			json_put(object, format->fields[i].name, json_text(buffer_text(&name)));
+	}
+	buffer_free(&name);
 	return object;
 }
 
@@ -177,6 +262,7 @@ json_t *hit_json(struct stream *s, const struct hit *hit)
 	hit_add_fields(&text, s, hit, false);
 	json_put(object, "text", json_text(buffer_text(&text)));
 	json_put(object, "fields", fields_json(s, hit));
+	json_put(object, "names", names_json(s, hit));
 	buffer_free(&text);
 	return object;
 }

@@ -7,15 +7,13 @@
 #include "support/buffer.h"
 
 #define UNKNOWN_TASK "<...>"
+#define IDLE_TASK "<idle>"
 
 /* The name of the hit's thread at that time. Other people's text; never NULL. */
 const char *hit_task(const struct stream *s, const struct hit *hit);
 
 /* Appends what a counter logs: "group:event", or the function that it probes. */
 void hit_add_source(struct buffer *out, const struct counter *counter);
-
-/* Appends the record's fields as the kernel prints them or, if `raw`, as name=value. */
-void hit_add_fields(struct buffer *out, struct stream *s, const struct hit *hit, bool raw);
 
 /* Appends one printable line, without a newline: task, thread id, CPU, time, event and fields. */
 void hit_add_line(struct buffer *out, struct stream *s, const struct hit *hit, bool raw);

@@ -1,12 +1,12 @@
-#include "host/analyses/ipi_tables.h"
+#include "host/results/ipi_tables.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/common/json.h"
-#include "host/common/table.h"
-#include "host/common/terminal.h"
+#include "host/text/json.h"
+#include "host/text/table.h"
+#include "host/text/terminal.h"
 #include "support/text.h"
 
 /* Twice as many as any kernel has. */
@@ -51,7 +51,7 @@ struct reason {
 	uint32_t handler;
 };
 
-struct sheet {
+struct ipi_sheet {
 	const struct results *results;
 	struct reason reasons[MAX_REASONS];
 	size_t count;
@@ -77,7 +77,7 @@ bool ipi_tables_apply(const struct results *r)
 	       results_have_counter(r, IPI_COUNT_COUNTER);
 }
 
-static uint64_t amount_of(const struct sheet *s, const struct reason *reason, size_t amount,
+static uint64_t amount_of(const struct ipi_sheet *s, const struct reason *reason, size_t amount,
 			  uint32_t cpu)
 {
 	if (amount == RECEIVED && reason->amounts[RECEIVED] == NO_SERIES)
@@ -85,7 +85,7 @@ static uint64_t amount_of(const struct sheet *s, const struct reason *reason, si
 	return results_sum(s->results, reason->amounts[amount], cpu);
 }
 
-static void add_reason(struct sheet *s, const char *name)
+static void add_reason(struct ipi_sheet *s, const char *name)
 {
 	const struct results *r = s->results;
 	for (size_t i = 0; i < s->count; i++)
@@ -111,14 +111,15 @@ static int compare_reasons(const void *a, const void *b)
 	return strcmp(((const struct reason *)a)->name, ((const struct reason *)b)->name);
 }
 
-static void gather(struct sheet *s, const struct results *r)
+static void gather(struct ipi_sheet *s, const struct results *r)
 {
-	*s = (struct sheet){ .results = r,
-			     .has_pairing = results_have_counter(r, IPI_LATENCY_COUNTER) };
+	*s = (struct ipi_sheet){ .results = r,
+				 .has_pairing = results_have_counter(r, IPI_LATENCY_COUNTER) };
 	for (uint32_t id = 0; id < stream_series_count(r->stream); id++) {
 		const struct series *series = &stream_series(r->stream, id)->series;
+		/* A handler's unmatched end has no reason, and would make a row of zeros. */
 		bool is_ipi = text_equal(series->counter, IPI_LATENCY_COUNTER) ||
-			      text_equal(series->counter, IPI_TIME_COUNTER) ||
+			      (text_equal(series->counter, IPI_TIME_COUNTER) && !*series->part) ||
 			      text_equal(series->counter, IPI_COUNT_COUNTER);
 		if (is_ipi && results_sum(r, id, NO_CPU))
 			add_reason(s, series->group);
@@ -132,12 +133,12 @@ static void gather(struct sheet *s, const struct results *r)
 		s->has_sends |= results_durations(r, s->reasons[i].latency, NO_CPU)->count > 0;
 }
 
-static bool is_known(const struct sheet *s, size_t amount)
+static bool is_known(const struct ipi_sheet *s, size_t amount)
 {
 	return amounts[amount].needs_sends ? s->has_sends : s->has_pairing || amount == RECEIVED;
 }
 
-static void print_amounts(const struct sheet *s)
+static void print_amounts(const struct ipi_sheet *s)
 {
 	struct table t = { 0 };
 	table_column(&t, TABLE_LEFT, "REASON");
@@ -160,26 +161,28 @@ static void print_amounts(const struct sheet *s)
 	table_print(&t, s->results->out);
 }
 
-static const struct distribution *times_of(const struct sheet *s, size_t index, bool latency)
+static const struct distribution *times_of(const struct ipi_sheet *s, size_t index, bool latency)
 {
 	const struct reason *reason = &s->reasons[index];
 	return results_durations(s->results, latency ? reason->latency : reason->handler, NO_CPU);
 }
 
-static void print_times(const struct sheet *s, enum time_unit unit, bool latency)
+static void print_times(const struct ipi_sheet *s, enum time_unit unit, bool latency)
 {
 	struct table t = { 0 };
 	table_column(&t, TABLE_LEFT, latency ? "LATENCY, SEND TO ENTRY" : "HANDLER TIME");
 	durations_add_columns(&t, unit);
+	percentiles_add_columns(&t, unit);
 	for (size_t i = 0; i < s->count; i++) {
 		table_cell(&t, "%s", s->reasons[i].name);
 		durations_add_cells(&t, times_of(s, i, latency), unit);
+		percentiles_add_cells(&t, times_of(s, i, latency), unit);
 	}
 	fputc('\n', s->results->out);
 	table_print(&t, s->results->out);
 }
 
-static void print_histograms(const struct sheet *s, enum time_unit unit, bool latency)
+static void print_histograms(const struct ipi_sheet *s, enum time_unit unit, bool latency)
 {
 	FILE *out = s->results->out;
 	for (size_t i = 0; i < s->count; i++) {
@@ -296,7 +299,7 @@ static void print_matrix(const struct results *r, const char *reason)
 
 void ipi_tables_print(const struct ipi_view *view, const struct results *r)
 {
-	struct sheet s;
+	struct ipi_sheet s;
 	gather(&s, r);
 	print_amounts(&s);
 	if (s.count && results_have_counter(r, IPI_TIME_COUNTER))
@@ -314,7 +317,7 @@ void ipi_tables_print(const struct ipi_view *view, const struct results *r)
 		print_histograms(&s, view->unit, false);
 }
 
-static json_t *amounts_json(const struct sheet *s, const struct reason *reason, uint32_t cpu)
+static json_t *amounts_json(const struct ipi_sheet *s, const struct reason *reason, uint32_t cpu)
 {
 	json_t *object = json_object();
 	if (cpu == NO_CPU)
@@ -346,7 +349,7 @@ static json_t *pairs_json(const struct results *r, const char *reason)
 
 json_t *ipi_tables_json(const struct results *r)
 {
-	struct sheet s;
+	struct ipi_sheet s;
 	gather(&s, r);
 	bool has_times = results_have_counter(r, IPI_TIME_COUNTER);
 

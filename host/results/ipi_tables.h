@@ -1,7 +1,7 @@
 /* ipi_tables.h: inter-processor interrupts by reason, and by sender and target. */
 #pragma once
 
-#include "host/analyses/results.h"
+#include "host/results/results.h"
 
 #define IPI_LATENCY_COUNTER "ftrace_ipi_latency"
 #define IPI_TIME_COUNTER "ftrace_ipi_time"

@@ -1,13 +1,13 @@
-#include "host/analyses/irq_tables.h"
+#include "host/results/irq_tables.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/common/json.h"
-#include "host/common/table.h"
-#include "host/common/terminal.h"
+#include "host/text/json.h"
+#include "host/text/table.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -23,24 +23,24 @@ static const struct {
 	[IRQ_DELAY] = { "delay", "Delay from raise to run" },
 };
 
-struct row {
+struct irq_row {
 	const struct series *series;
 	uint64_t total;
 	char name[NAME_BYTES];
 };
 
 /* One measure's rows, smallest first as in bcc, so that the largest end up beside the prompt. */
-struct sheet {
+struct irq_sheet {
 	const struct irq_view *view;
 	const struct results *results;
 	enum irq_measure measure;
 	const char *counter;
-	ARRAY(struct row) rows;
+	ARRAY(struct irq_row) rows;
 };
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct irq_row *a = left, *b = right;
 	return a->total != b->total ? (a->total < b->total ? -1 : 1) : strcmp(a->name, b->name);
 }
 
@@ -49,15 +49,15 @@ static bool has_measure(const struct irq_kind *kind, const struct results *r, si
 	return kind->counters[measure] && results_have_counter(r, kind->counters[measure]);
 }
 
-static struct sheet gather(const struct irq_view *view, const struct results *r, size_t measure)
+static struct irq_sheet gather(const struct irq_view *view, const struct results *r, size_t measure)
 {
-	struct sheet s = { .view = view,
-			   .results = r,
-			   .measure = (enum irq_measure)measure,
-			   .counter = view->kind->counters[measure] };
+	struct irq_sheet s = { .view = view,
+			       .results = r,
+			       .measure = (enum irq_measure)measure,
+			       .counter = view->kind->counters[measure] };
 
 	for (uint32_t id = 0; id < stream_series_count(r->stream); id++) {
-		struct row row = { .series = &stream_series(r->stream, id)->series };
+		struct irq_row row = { .series = &stream_series(r->stream, id)->series };
 		if (*row.series->part || !text_equal(row.series->counter, s.counter))
 			continue;
 		row.total = results_sum(r, id, view->cpu);
@@ -74,19 +74,19 @@ static struct sheet gather(const struct irq_view *view, const struct results *r,
 	return s;
 }
 
-static bool is_shown(const struct sheet *s, unsigned cpu)
+static bool is_shown(const struct irq_sheet *s, unsigned cpu)
 {
 	return s->view->cpu == NO_CPU || s->view->cpu == cpu;
 }
 
 /* bcc's totals are whole microseconds. */
-static void add_total(struct table *t, const struct sheet *s, uint64_t total)
+static void add_total(struct table *t, const struct irq_sheet *s, uint64_t total)
 {
 	bool divides = s->measure != IRQ_COUNT && s->view->unit == UNIT_MICROSECONDS;
 	table_cell(t, "%" PRIu64, divides ? (total + NS_PER_US / 2) / NS_PER_US : total);
 }
 
-static void print_table(const struct sheet *s)
+static void print_table(const struct irq_sheet *s)
 {
 	const struct irq_view *view = s->view;
 	const struct results *r = s->results;
@@ -101,13 +101,14 @@ static void print_table(const struct sheet *s)
 		table_column(&t, TABLE_RIGHT, "TOTAL_count");
 		table_column(&t, TABLE_RIGHT, "AVG_%s", unit);
 		table_column(&t, TABLE_RIGHT, "MAX_%s", unit);
+		percentiles_add_columns(&t, view->unit);
 	}
 	for (unsigned cpu = 0; cpu < cpus; cpu++)
 		if (is_shown(s, cpu))
 			table_column(&t, TABLE_RIGHT, "CPU%u", cpu);
 
 	for (size_t i = 0; i < s->rows.count; i++) {
-		const struct row *row = &s->rows.items[i];
+		const struct irq_row *row = &s->rows.items[i];
 		const struct distribution *d = results_durations(r, row->series->id, view->cpu);
 		table_cell(&t, "%s", row->name);
 		add_total(&t, s, row->total);
@@ -116,6 +117,7 @@ static void print_table(const struct sheet *s)
 			table_cell(&t, "%s",
 				   time_unit_format(view->unit, distribution_mean_ns(d)).text);
 			table_cell(&t, "%s", time_unit_format(view->unit, d->max_ns).text);
+			percentiles_add_cells(&t, d, view->unit);
 		}
 		for (unsigned cpu = 0; cpu < cpus; cpu++)
 			if (is_shown(s, cpu))
@@ -124,7 +126,8 @@ static void print_table(const struct sheet *s)
 	table_print(&t, r->out);
 }
 
-static void print_histogram(const struct sheet *s, const struct row *row, uint32_t cpu, bool *first)
+static void print_histogram(const struct irq_sheet *s, const struct irq_row *row, uint32_t cpu,
+			    bool *first)
 {
 	FILE *out = s->results->out;
 	const struct distribution *d = results_durations(s->results, row->series->id, cpu);
@@ -140,7 +143,7 @@ static void print_histogram(const struct sheet *s, const struct row *row, uint32
 	*first = false;
 }
 
-static void print_histograms(const struct sheet *s)
+static void print_histograms(const struct irq_sheet *s)
 {
 	bool first = true;
 	for (size_t i = 0; i < s->rows.count; i++) {
@@ -170,7 +173,7 @@ void irq_tables_print(const struct irq_view *view, const struct results *r)
 	for (size_t measure = 0; measure < IRQ_MEASURES; measure++) {
 		if (!has_measure(view->kind, r, measure))
 			continue;
-		struct sheet s = gather(view, r, measure);
+		struct irq_sheet s = gather(view, r, measure);
 		fputc('\n', r->out);
 		if (measure > IRQ_COUNT || measure_count(view->kind, r) > 1)
 			fprintf(r->out, "%s:\n", measures[measure].title);
@@ -183,7 +186,7 @@ void irq_tables_print(const struct irq_view *view, const struct results *r)
 	}
 }
 
-static json_t *figures_json(const struct sheet *s, const struct row *row, uint32_t cpu)
+static json_t *figures_json(const struct irq_sheet *s, const struct irq_row *row, uint32_t cpu)
 {
 	if (s->measure != IRQ_COUNT)
 		return json_distribution(results_durations(s->results, row->series->id, cpu));
@@ -192,7 +195,7 @@ static json_t *figures_json(const struct sheet *s, const struct row *row, uint32
 	return object;
 }
 
-static json_t *row_json(const struct sheet *s, const struct row *row)
+static json_t *row_json(const struct irq_sheet *s, const struct irq_row *row)
 {
 	json_t *object = json_object();
 	json_put(object, "name", json_text(row->name));
@@ -216,7 +219,7 @@ json_t *irq_tables_json(const struct irq_view *view, const struct results *r)
 	for (size_t measure = 0; measure < IRQ_MEASURES; measure++) {
 		if (!has_measure(view->kind, r, measure))
 			continue;
-		struct sheet s = gather(view, r, measure);
+		struct irq_sheet s = gather(view, r, measure);
 		json_t *object = json_object();
 		json_t *rows = json_array();
 		for (size_t i = 0; i < s.rows.count; i++)

@@ -1,7 +1,7 @@
 /* irq_tables.h: bcc's tables of interrupts, for softirqs and hardirqs alike. */
 #pragma once
 
-#include "host/analyses/analysis.h"
+#include "host/results/results.h"
 
 enum irq_measure {
 	IRQ_TIME,
@@ -34,22 +34,3 @@ struct irq_view {
 bool irq_tables_apply(const struct irq_kind *kind, const struct results *r);
 void irq_tables_print(const struct irq_view *view, const struct results *r);
 json_t *irq_tables_json(const struct irq_view *view, const struct results *r);
-
-enum irq_key {
-	KEY_PER_CPU = CLI_LONG_ONLY,
-	KEY_TIME,
-	KEY_NET_TIME,
-	KEY_DELAY,
-};
-
-/* The options of both commands. */
-#define IRQ_OPTIONS                                                                      \
-	{ 'C', "count", NULL, "count runs instead of timing them" },                     \
-		{ KEY_TIME, "time", NULL, "time them as well as another measure" },      \
-		OPTION_HISTOGRAMS, OPTION_NANOSECONDS, OPTION_TIMESTAMP,                 \
-		{ 'x', "extended", NULL, "add the count, the average and the maximum" }, \
-		{ 'c', "cpu", "CPU", "show this CPU only" },                             \
-		{ KEY_PER_CPU, "per-cpu", NULL, "add a column for each CPU" }, OPTION_SAVE
-
-/* Runs either command. spec->take is filled in here. */
-int irq_command(const struct irq_kind *kind, struct cli_spec spec, int argc, char **argv);

@@ -1,10 +1,10 @@
-#include "host/analyses/results.h"
+#include "host/results/results.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "host/common/json.h"
-#include "host/common/terminal.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -112,29 +112,43 @@ struct number time_unit_format(enum time_unit unit, uint64_t ns)
 
 void histogram_print(FILE *out, const struct distribution *d, enum time_unit unit)
 {
-	unsigned first = DISTRIBUTION_BUCKETS, last = 0;
+	unsigned first = distribution_octave(d->min_ns), last = distribution_octave(d->max_ns);
+	uint64_t counts[DISTRIBUTION_OCTAVES] = { 0 };
 	uint64_t tallest = 0;
-	for (unsigned i = 0; i < DISTRIBUTION_BUCKETS; i++) {
-		if (!d->buckets[i])
-			continue;
-		first = i < first ? i : first;
-		last = i;
-		tallest = d->buckets[i] > tallest ? d->buckets[i] : tallest;
+	struct distribution_octave o;
+	for (size_t place = 0; distribution_next_octave(d, &place, &o);) {
+		counts[o.octave] = o.count;
+		tallest = o.count > tallest ? o.count : tallest;
 	}
 	if (!tallest)
 		return;
 
-	int width = (int)strlen(time_unit_format(unit, distribution_greatest_ns(last)).text);
+	int width = (int)strlen(time_unit_format(unit, distribution_octave_greatest(last)).text);
 	width = width < 10 ? 10 : width;
 	fprintf(out, "%*s%*s : count     distribution\n", width, time_unit_name(unit), width + 4,
 		"");
 	for (unsigned i = first; i <= last; i++) {
-		int bar = (int)((double)d->buckets[i] / (double)tallest * BAR_WIDTH);
+		int bar = (int)((double)counts[i] / (double)tallest * BAR_WIDTH);
 		fprintf(out, "%*s -> %-*s : %-8" PRIu64 " |%-*.*s|\n", width,
-			time_unit_format(unit, distribution_least_ns(i)).text, width,
-			time_unit_format(unit, distribution_greatest_ns(i)).text, d->buckets[i],
+			time_unit_format(unit, distribution_octave_least(i)).text, width,
+			time_unit_format(unit, distribution_octave_greatest(i)).text, counts[i],
 			BAR_WIDTH, bar, BAR);
 	}
+}
+
+void percentiles_add_columns(struct table *t, enum time_unit unit)
+{
+	table_column(t, TABLE_RIGHT, "P50_%s", time_unit_name(unit));
+	table_column(t, TABLE_RIGHT, "P99_%s", time_unit_name(unit));
+}
+
+void percentiles_add_cells(struct table *t, const struct distribution *d, enum time_unit unit)
+{
+	const uint64_t figures[] = { distribution_percentile_ns(d, 500),
+				     distribution_percentile_ns(d, 990) };
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		table_cell(t, "%s%s", d->is_coarse ? "~" : "",
+			   d->count ? time_unit_format(unit, figures[i]).text : "-");
 }
 
 void durations_add_columns(struct table *t, enum time_unit unit)

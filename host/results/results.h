@@ -4,10 +4,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "host/common/number.h"
-#include "host/common/table.h"
-#include "host/common/totals.h"
+#include "host/results/totals.h"
 #include "host/stream/stream.h"
+#include "host/text/number.h"
+#include "host/text/table.h"
 
 /* Has the total of a series that got no values. */
 #define NO_SERIES UINT32_MAX
@@ -74,6 +74,10 @@ struct number seconds_format(uint64_t ns);
 
 /* Draws the buckets from the first that is used to the last, with bars, as bcc's tools do. */
 void histogram_print(FILE *out, const struct distribution *d, enum time_unit unit);
+
+/* The two percentiles that end a summary; JSON has more. */
+void percentiles_add_columns(struct table *t, enum time_unit unit);
+void percentiles_add_cells(struct table *t, const struct distribution *d, enum time_unit unit);
 
 /* The five columns of a summary: count, minimum, maximum, total and average. */
 void durations_add_columns(struct table *t, enum time_unit unit);

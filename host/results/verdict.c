@@ -1,62 +1,30 @@
-#include "host/common/verdict.h"
+#include "host/results/verdict.h"
 
-#include "host/common/json.h"
-#include "host/common/number.h"
-#include "host/common/terminal.h"
+#include <string.h>
+
+#include "host/text/json.h"
+#include "host/text/number.h"
+#include "host/text/terminal.h"
 
 #define CPUS_NAMED 8
 
-struct problem {
-	const char *key;   /* in JSON */
-	const char *brief; /* after the count */
-	const char *effect;
-};
-
-static const struct problem problems[LOSSES_KINDS] = {
-	[0] = { "unknown", "problems that this version of gavial does not know",
-		"A newer gavial will explain them." },
-	[NOTICE_LOST_EVENTS] = { "lost_events", "events lost",
-				 "A buffer overflowed, so totals may be too low." },
-	[NOTICE_LOST_SCHEDULER] = { "lost_scheduler", "scheduler or sampling records lost",
-				    "Counter totals are not affected." },
-	[NOTICE_LOST_STACKS] = { "lost_stacks", "records with call stacks lost",
-				 "Counters that log stacks are too low." },
-	[NOTICE_THROTTLED] = { "throttled", "pauses in sampling",
-			       "The kernel throttled perf; try a lower sample rate." },
-	[NOTICE_BAD_RECORDS] = { "bad_records", "records not understood",
-				 "Totals may be too low." },
-	[NOTICE_COARSENED] = { "coarsened", NULL,
-			       "The host or the daemon fell behind; totals are not affected." },
-	[NOTICE_RAW_DROPPED] = { "raw_dropped", "raw records dropped",
-				 "The host fell behind; totals summed on the target are not "
-				 "affected." },
-	[NOTICE_CPU_GAP] = { "cpu_gap", "gaps after a CPU came online",
-			     "perf missed its events meanwhile; the ftrace collector does not." },
-	[NOTICE_MISSED_PROBES] = { "missed_probes", "calls or returns missed by probes",
-				   "Counts are too low, and times may be wrong." },
-	[NOTICE_SOURCE_FAILED] = { "source_failed", "sources failed", "Their values are missing." },
-};
-
-static bool is_problem(const struct losses *l, size_t kind)
+static bool is_problem(const struct losses *l, enum notice_kind kind)
 {
 	return l->of[kind].notices && kind != NOTICE_REMARK;
 }
 
-static uint64_t amount_of(const struct losses *l, size_t kind)
+static void add_brief(struct buffer *out, const struct losses *l, enum notice_kind kind)
 {
-	bool counts_notices = !kind || kind == NOTICE_CPU_GAP || kind == NOTICE_SOURCE_FAILED;
-	return counts_notices ? l->of[kind].notices : l->of[kind].count;
-}
-
-static void add_brief(struct buffer *out, const struct losses *l, size_t kind)
-{
-	uint64_t amount = amount_of(l, kind);
+	const struct notice_meaning *meaning = notice_meaning(kind);
+	uint64_t amount = losses_amount(l, kind);
 	if (kind == NOTICE_COARSENED)
-		buffer_printf(out, "bins widened to %s", number_duration(amount).text);
+		buffer_printf(out, "%s to %s", meaning->what, number_duration(amount).text);
 	else
 		buffer_printf(out, "%s %s",
 			      amount ? number_u64(amount).text : "an unknown number of",
-			      problems[kind].brief);
+			      notice_what(meaning, amount));
+	if (meaning->fate)
+		buffer_printf(out, " %s", meaning->fate);
 }
 
 static void add_cpus(struct buffer *out, const struct losses *l)
@@ -76,7 +44,7 @@ static void add_cpus(struct buffer *out, const struct losses *l)
 		buffer_add_byte(out, ')');
 }
 
-static void add_sentence(struct buffer *out, const struct losses *l, size_t kind)
+static void add_sentence(struct buffer *out, const struct losses *l, enum notice_kind kind)
 {
 	const struct loss *loss = &l->of[kind];
 	add_brief(out, l, kind);
@@ -85,18 +53,30 @@ static void add_sentence(struct buffer *out, const struct losses *l, size_t kind
 	if (loss->to_ns > loss->from_ns)
 		buffer_printf(out, " between %s and %s", number_duration(loss->from_ns).text,
 			      number_duration(loss->to_ns).text);
-	buffer_printf(out, ". %s", problems[kind].effect);
+	buffer_printf(out, ". %s", notice_meaning(kind)->effect);
 }
 
 bool verdict_is_complete(const struct stream *s)
 {
-	return stream_info(s)->state != STREAM_CUT_SHORT && !losses_any(stream_losses(s));
+	return stream_info(s)->state != STREAM_CUT_SHORT &&
+	       losses_harm(stream_losses(s)) == HARMS_NOTHING;
+}
+
+bool verdict_is_estimate(const struct stream *s, const char *counter)
+{
+	const struct losses *l = stream_losses(s);
+	for (size_t i = 0; i < l->texts.count; i++)
+		if (l->texts.items[i].kind == NOTICE_ESTIMATED &&
+		    strcmp(l->texts.items[i].text, counter) == 0)
+			return true;
+	/* The names past the limit are not kept, so any counter may be among them. */
+	return l->of[NOTICE_ESTIMATED].texts == LOSSES_LIMIT_TEXTS;
 }
 
 void verdict_brief(struct buffer *out, const struct losses *losses)
 {
 	const char *separator = "";
-	for (size_t kind = 0; kind < LOSSES_KINDS; kind++) {
+	for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++) {
 		if (!is_problem(losses, kind) || kind == NOTICE_COARSENED)
 			continue;
 		buffer_add_text(out, separator);
@@ -112,14 +92,16 @@ static void print_line(FILE *out, const char *prefix, const char *text)
 	fputc('\n', out);
 }
 
-static void print_texts(FILE *out, const struct losses *l, size_t kind, const char *prefix)
+static void print_texts(FILE *out, const struct losses *l, enum notice_kind kind,
+			const char *prefix)
 {
 	for (size_t i = 0; i < l->texts.count; i++)
 		if (l->texts.items[i].kind == kind)
 			print_line(out, prefix, l->texts.items[i].text);
 }
 
-static void print_problem(FILE *out, const struct losses *l, size_t kind, const char *prefix)
+static void print_problem(FILE *out, const struct losses *l, enum notice_kind kind,
+			  const char *prefix)
 {
 	struct buffer text = { 0 };
 	add_sentence(&text, l, kind);
@@ -135,7 +117,7 @@ static void print_findings(FILE *out, const struct stream *s)
 	print_texts(out, l, NOTICE_REMARK, "Note: ");
 	if (is_problem(l, NOTICE_COARSENED))
 		print_problem(out, l, NOTICE_COARSENED, "Note: ");
-	for (size_t kind = 0; kind < LOSSES_KINDS; kind++)
+	for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
 		if (is_problem(l, kind) && kind != NOTICE_COARSENED)
 			print_problem(out, l, kind, "INCOMPLETE: ");
 	if (info->state == STREAM_CUT_SHORT) {
@@ -159,7 +141,7 @@ void verdict_warn(const struct stream *s)
 	print_findings(stderr, s);
 }
 
-static json_t *texts_json(const struct losses *l, size_t kind)
+static json_t *texts_json(const struct losses *l, enum notice_kind kind)
 {
 	json_t *texts = json_array();
 	for (size_t i = 0; i < l->texts.count; i++)
@@ -168,13 +150,13 @@ static json_t *texts_json(const struct losses *l, size_t kind)
 	return texts;
 }
 
-static json_t *problem_json(const struct losses *l, size_t kind)
+static json_t *problem_json(const struct losses *l, enum notice_kind kind)
 {
 	struct buffer text = { 0 };
 	add_sentence(&text, l, kind);
 	json_t *object = json_object();
-	json_put(object, "kind", json_string(problems[kind].key));
-	json_put(object, "count", json_u64(amount_of(l, kind)));
+	json_put(object, "kind", json_string(notice_meaning(kind)->key));
+	json_put(object, "count", json_u64(losses_amount(l, kind)));
 	json_put(object, "from_ns", json_u64(l->of[kind].from_ns));
 	json_put(object, "to_ns", json_u64(l->of[kind].to_ns));
 	json_put(object, "message", json_text(buffer_text(&text)));
@@ -195,13 +177,14 @@ json_t *verdict_json(const struct stream *s)
 			by_cpu,
 			json_u64(cpu < l->events_by_cpu.count ? l->events_by_cpu.items[cpu] : 0));
 	json_t *found = json_array();
-	for (size_t kind = 0; kind < LOSSES_KINDS; kind++)
+	for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
 		if (is_problem(l, kind))
 			json_array_append_new(found, problem_json(l, kind));
 
 	json_t *object = json_object();
 	json_put(object, "complete", json_boolean(verdict_is_complete(s)));
-	json_put(object, "totals_exact", json_boolean(!ended_early && !losses_affect_totals(l)));
+	json_put(object, "totals_exact",
+		 json_boolean(!ended_early && losses_harm(l) != HARMS_TOTALS));
 	json_put(object, "ended_early", json_boolean(ended_early));
 	json_put(object, "why_ended_early", json_text(ended_early ? info->why_cut_short : NULL));
 	json_put(object, "lost_events", json_u64(l->of[NOTICE_LOST_EVENTS].count));

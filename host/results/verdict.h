@@ -4,12 +4,15 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "host/common/cli.h"
+#include "host/cli/cli.h"
 #include "host/stream/stream.h"
 #include "support/buffer.h"
 
 /* Nothing was lost so far, and the capture was not cut short. */
 bool verdict_is_complete(const struct stream *s);
+
+/* Whether the counter took turns on a PMU, so that its count was scaled up. */
+bool verdict_is_estimate(const struct stream *s, const char *counter);
 
 /* The full verdict: "Complete: nothing was lost." or "INCOMPLETE: ...", a line for each cause. */
 void verdict_print(FILE *out, const struct stream *s);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/stream/format_trial.h"
+#include "protocol/folder.h"
 #include "protocol/summary.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -18,23 +18,27 @@
 /* Such a daemon has started once every CPU is online, or data has come for this long. */
 #define START_PATIENCE_NS (500 * NS_PER_MS)
 
-void decoder_init(struct decoder *d, struct outlet *o, uint64_t lag_ns)
+void decoder_init(struct decoder *d, struct dispatcher *o, uint64_t lag_ns)
 {
 	*d = (struct decoder){
-		.inlet.outlet = o,
-		.outlet = o,
-		.perf.outlet = o,
-		.ftrace = { .outlet = o, .perf = &d->perf },
+		.series_map.dispatcher = o,
+		.dispatcher = o,
+		.perf.dispatcher = o,
+		.ftrace = { .dispatcher = o, .perf = &d->perf, .annotations = &d->annotations },
+		.annotations.phases = &d->phases,
+		.phases.dispatcher = o,
 		.lag_ns = lag_ns,
 	};
 }
 
 void decoder_free(struct decoder *d)
 {
-	free(d->inlet.ids.items);
+	free(d->series_map.ids.items);
 	extension_reader_free(&d->extension);
 	raw_ftrace_free(&d->ftrace);
 	raw_perf_free(&d->perf);
+	raw_annotations_free(&d->annotations);
+	phase_reader_free(&d->phases);
 	map_free(&d->keys);
 	buffer_free(&d->early);
 	map_free(&d->cpus);
@@ -45,7 +49,7 @@ bool decoder_over_allowance(struct decoder *d, const char *text)
 	if (d->fact_bytes <= LIMIT_FACT_BYTES)
 		d->fact_bytes += strlen(text) + 1;
 	if (d->fact_bytes > LIMIT_FACT_BYTES)
-		outlet_damage(d->outlet, "descriptions beyond gavial's limits");
+		dispatcher_damage(d->dispatcher, "descriptions beyond gavial's limits");
 	return d->fact_bytes > LIMIT_FACT_BYTES;
 }
 
@@ -53,25 +57,43 @@ void decoder_add_format(struct decoder *d, const char *group, const char *text)
 {
 	/* One that cannot be parsed matters only to a counter that needs it, which then says so. */
 	const struct format *format;
-	if (format_trial(text))
-		(void)formats_add(d->outlet->formats, group, text, &format, NULL);
-	else
-		outlet_damage(d->outlet, "tracepoint formats");
+	(void)formats_add(d->dispatcher->formats, group, text, &format, NULL);
 }
 
 static uint32_t learn_key(struct decoder *d, uint32_t key)
 {
-	struct outlet *o = d->outlet;
+	struct dispatcher *o = d->dispatcher;
 	const struct counter *counter = definitions_select_key(&o->definitions, key);
-	uint32_t series = counter ? outlet_plain_series(o, counter) : NO_SERIES;
+	uint32_t series = counter ? dispatcher_plain_series(o, counter) : NO_SERIES;
 	if (!counter)
-		outlet_report(o, NOTICE_REMARK, NO_CPU, 1,
-			      "values under keys that captured.xml does not name were left out");
+		dispatcher_report(
+			o, NOTICE_REMARK, NO_CPU, 1,
+			"values under keys that captured.xml does not name were left out");
 	else if (!o->info.extended && text_equal(counter->id, LOST_EVENTS_COUNTER))
 		d->lost_events_key = key;
 	if ((counter || d->keys.count < LIMIT_UNLISTED_KEYS) && !map_put(&d->keys, key, series))
-		outlet_out_of_memory(o);
+		dispatcher_out_of_memory(o);
 	return series;
+}
+
+/* The first zero of lost events marks the end. One that is N ns later is a notice of kind N. */
+static void take_plain_verdict(struct decoder *d, uint64_t time_ns)
+{
+	if (!d->has_end) {
+		d->has_end = true;
+		d->end_ns = time_ns;
+		return;
+	}
+	uint64_t kind = time_ns - d->end_ns;
+	const struct notice notice = {
+		.kind = kind < NOTICE_KINDS ? (enum notice_kind)kind : NOTICE_UNKNOWN,
+		.cpu = NO_CPU,
+		.to_ns = d->end_ns,
+		.text = "gatord's log has the details, which this capture lacks: it was made with "
+			"--protocol 23, or has lost its " FOLDER_SIDE,
+	};
+	if (kind)
+		decoder_notice(d, &notice);
 }
 
 static inline void take_value(struct decoder *d, const struct value *value)
@@ -84,10 +106,14 @@ static inline void take_value(struct decoder *d, const struct value *value)
 		.tid = value->tid,
 		.value = value->value,
 	};
-	outlet_sample(d->outlet, &sample);
-	if (value->key == d->lost_events_key && value->key && value->value > 0)
-		outlet_report(d->outlet, NOTICE_LOST_EVENTS, value->core, (uint64_t)value->value,
-			      "");
+	dispatcher_sample(d->dispatcher, &sample);
+	if (value->key != d->lost_events_key || !value->key)
+		return;
+	if (value->value > 0)
+		dispatcher_report(d->dispatcher, NOTICE_LOST_EVENTS, value->core,
+				  (uint64_t)value->value, "");
+	else
+		take_plain_verdict(d, sample.time_ns);
 }
 
 static int read_block(struct decoder *d, const struct cursor *frame)
@@ -111,7 +137,7 @@ static int read_counters(struct decoder *d, struct cursor *frame)
 
 static void take_clocks(struct decoder *d, struct summary_message *message)
 {
-	struct outlet *o = d->outlet;
+	struct dispatcher *o = d->dispatcher;
 	d->has_origin = true;
 	o->info.origin_realtime_ns = message->clocks.realtime_ns;
 	o->info.origin_boottime_ns = message->clocks.boottime_ns;
@@ -122,13 +148,15 @@ static void take_clocks(struct decoder *d, struct summary_message *message)
 	while (summary_next_attribute(&message->attributes, &name, &value))
 		if (name.length == strlen("uname") && !memcmp(name.bytes, "uname", name.length))
 			o->info.uname = arena_copy_part(&o->arena, value.bytes, value.length);
+	if (o->info.uname)
+		formats_set_kernel(o->formats, o->info.uname);
 }
 
 static int read_summary(struct decoder *d, struct cursor *frame)
 {
 	struct summary_message message;
 	int rc;
-	while ((rc = summary_read(frame, d->outlet->info.protocol, &message)) > 0)
+	while ((rc = summary_read(frame, d->dispatcher->info.protocol, &message)) > 0)
 		if (message.kind == SUMMARY_CLOCKS && !d->has_origin)
 			take_clocks(d, &message);
 	return rc;
@@ -136,14 +164,21 @@ static int read_summary(struct decoder *d, struct cursor *frame)
 
 static void take_cpu_change(struct decoder *d, const struct attrs_message *message)
 {
-	struct outlet *o = d->outlet;
+	struct dispatcher *o = d->dispatcher;
 	bool is_online = message->kind == ATTRS_CPU_ONLINE;
 	const uint64_t *was_online = map_find(&d->cpus, message->cpu);
 	if (!o->info.extended && is_online && was_online && !*was_online && d->perf.feeds_counters)
-		outlet_report(o, NOTICE_CPU_GAP, message->cpu, 1,
-			      "Arm's gatord may send nothing more for a CPU that has been offline");
-	if (!map_put(&d->cpus, message->cpu, is_online))
-		outlet_out_of_memory(o);
+		dispatcher_report(
+			o, NOTICE_CPU_GAP, message->cpu, 1,
+			"Arm's gatord may send nothing more for a CPU that has been offline");
+	const struct sched_event change = {
+		.kind = is_online ? SCHED_EVENT_ONLINE : SCHED_EVENT_OFFLINE,
+		.time_ns = (int64_t)message->time_ns < 0 ? 0 : message->time_ns,
+		.cpu = message->cpu
+	};
+	if (!map_put(&d->cpus, message->cpu, is_online) ||
+	    !sched_merge_add(&o->merge, &change, NULL))
+		dispatcher_out_of_memory(o);
 }
 
 static void take_symbols(struct tasks *tasks, const struct attrs_message *m)
@@ -156,7 +191,7 @@ static void take_symbols(struct tasks *tasks, const struct attrs_message *m)
 
 static void take_attrs_message(struct decoder *d, struct attrs_message *m)
 {
-	struct outlet *o = d->outlet;
+	struct dispatcher *o = d->dispatcher;
 	struct value value;
 	switch (m->kind) {
 	case ATTRS_ATTR:
@@ -239,13 +274,13 @@ static int read_frame(struct decoder *d, int type, struct cursor *frame)
 	case FRAME_SUMMARY:
 		return read_summary(d, frame);
 	case FRAME_NAME:
-		return read_names(d->outlet->tasks, frame);
+		return read_names(d->dispatcher->tasks, frame);
 	case FRAME_ACTIVITY:
-		return read_links(d->outlet->tasks, frame);
+		return read_links(d->dispatcher->tasks, frame);
 	case FRAME_PERF_ATTRS:
 		/* In protocol 23 this number is another kind of frame. */
-		return d->outlet->info.protocol > WIRE_PROTOCOL_PUBLISHED ? read_attrs(d, frame)
-									  : 0;
+		return d->dispatcher->info.protocol > WIRE_PROTOCOL_PUBLISHED ? read_attrs(d, frame)
+									      : 0;
 	default:
 		return type > 0 && type <= FRAME_PERF_SYNC ? 0 : -EBADMSG;
 	}
@@ -254,12 +289,12 @@ static int read_frame(struct decoder *d, int type, struct cursor *frame)
 static void keep_for_later(struct decoder *d, const uint8_t *frame, size_t length)
 {
 	if (d->early.length + length > LIMIT_EARLY_BYTES) {
-		outlet_damage(d->outlet, "raw frames that came before the Summary");
+		dispatcher_damage(d->dispatcher, "raw frames that came before the Summary");
 		return;
 	}
 	pack_bytes(&d->early, frame, length);
 	if (d->early.failed)
-		outlet_out_of_memory(d->outlet);
+		dispatcher_out_of_memory(d->dispatcher);
 }
 
 static void read_early_frames(struct decoder *d)
@@ -278,25 +313,25 @@ static void read_early_frames(struct decoder *d)
 void decoder_advance(struct decoder *d, uint64_t time_ns)
 {
 	if (time_ns > INT64_MAX) {
-		outlet_damage(d->outlet, "values with an impossible CPU or time");
+		dispatcher_damage(d->dispatcher, "values with an impossible CPU or time");
 		return;
 	}
 	evaluator_flush(&d->perf.evaluator, time_ns);
 	evaluator_flush(&d->ftrace.evaluator, time_ns);
-	outlet_progress(d->outlet, time_ns);
+	dispatcher_progress(d->dispatcher, time_ns);
 }
 
 static void infer_progress(struct decoder *d)
 {
-	const struct outlet *o = d->outlet;
+	const struct dispatcher *o = d->dispatcher;
 	uint64_t time_ns = o->newest_ns > d->lag_ns ? o->newest_ns - d->lag_ns : 0;
 	if (!d->first_ns)
 		d->first_ns = o->newest_ns;
 
-	bool is_due = o->info.started ? time_ns >= o->progress_ns + PROGRESS_STEP_NS
-				      : o->info.protocol <= WIRE_PROTOCOL_PUBLISHED ||
-						d->cpus.count >= o->info.cpu_count ||
-						o->newest_ns - d->first_ns > START_PATIENCE_NS;
+	bool is_due = o->info.started
+			      ? time_ns >= o->progress_ns + PROGRESS_STEP_NS
+			      : o->info.is_published || d->cpus.count >= o->info.cpu_count ||
+					o->newest_ns - d->first_ns > START_PATIENCE_NS;
 	if (is_due && d->has_origin && time_ns <= INT64_MAX)
 		decoder_advance(d, time_ns);
 }
@@ -308,22 +343,24 @@ void decoder_read(struct decoder *d, const uint8_t *frame, size_t length)
 	if (!d->has_origin && (type == FRAME_PERF_DATA || type == FRAME_EXTERNAL))
 		keep_for_later(d, frame, length);
 	else if (read_frame(d, type, &rest) < 0)
-		outlet_damage(d->outlet, "damaged frames");
+		dispatcher_damage(d->dispatcher, "damaged frames");
 
 	if (d->has_origin && d->early.length)
 		read_early_frames(d);
-	if (!d->outlet->info.extended)
+	if (!d->dispatcher->info.extended)
 		infer_progress(d);
 }
 
 void decoder_finish(struct decoder *d)
 {
-	struct outlet *o = d->outlet;
+	struct dispatcher *o = d->dispatcher;
 	if (d->early.length)
-		outlet_damage(o, "raw frames that came before the Summary");
+		dispatcher_damage(o, "raw frames that came before the Summary");
 	if (d->end_ns <= INT64_MAX)
-		outlet_saw_time(o, d->end_ns);
+		dispatcher_saw_time(o, d->end_ns);
 	raw_ftrace_finish(&d->ftrace);
+	raw_annotations_finish(&d->annotations);
+	phase_reader_finish(&d->phases);
 	evaluator_finish(&d->perf.evaluator, o->newest_ns);
 	evaluator_finish(&d->ftrace.evaluator, o->newest_ns);
 }

@@ -1,4 +1,4 @@
-/* decoder.h: the frames of one capture, in their order, turned into calls of an outlet. */
+/* decoder.h: the frames of one capture, in their order, turned into calls of a dispatcher. */
 #pragma once
 
 #include "host/stream/raw_ftrace.h"
@@ -12,11 +12,13 @@
 #define FACT_CUT_SHORT "cut_short"
 
 struct decoder {
-	struct inlet inlet; /* of the extension; first, as its sink requires */
-	struct outlet *outlet;
+	struct series_map series_map; /* of the extension; first, as its sink requires */
+	struct dispatcher *dispatcher;
 	struct extension_reader extension;
 	struct raw_perf perf;
 	struct raw_ftrace ftrace;
+	struct raw_annotations annotations;
+	struct phase_reader phases;
 	struct map keys; /* plain key -> series, or NO_SERIES to ignore it */
 	uint32_t lost_events_key;
 
@@ -34,7 +36,7 @@ struct decoder {
 };
 
 /* The decoder must not move afterwards. */
-void decoder_init(struct decoder *d, struct outlet *o, uint64_t lag_ns);
+void decoder_init(struct decoder *d, struct dispatcher *o, uint64_t lag_ns);
 void decoder_free(struct decoder *d);
 
 void decoder_read(struct decoder *d, const uint8_t *frame, size_t length);
@@ -44,6 +46,7 @@ void decoder_finish(struct decoder *d);
 
 /* The extension's sink and routes, in extended.c. */
 void decoder_read_extension(struct decoder *d, struct cursor *frame);
+void decoder_notice(void *decoder, const struct notice *notice);
 
 /* Evaluates raw data up to time_ns, then reports progress. */
 void decoder_advance(struct decoder *d, uint64_t time_ns);

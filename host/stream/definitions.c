@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/stream/trigger_marks.h"
 #include "protocol/folder.h"
 #include "support/sink.h"
 #include "support/text.h"
@@ -42,7 +43,7 @@ void definitions_free(struct definitions *d)
 	catalogue_close(d->events);
 	catalogue_close(d->complete);
 	free(d->selected.items);
-	map_free(&d->places);
+	string_map_free(&d->places);
 	map_free(&d->by_key);
 	arena_free(&d->arena);
 	*d = (struct definitions){ 0 };
@@ -92,15 +93,21 @@ static const struct counter *make_up(struct definitions *d, const char *id)
 								     : COUNTER_DELTA,
 					     .per_cpu = is_lost_events };
 	counter->id = arena_copy(&d->arena, id);
+	if (text_equal(id, TRIGGERS_COUNTER)) {
+		counter->category = counter->title = "Capture";
+		counter->name = "Triggers";
+		counter->description = "Firings that are marked in this snapshot";
+		counter->class = COUNTER_INCIDENT;
+		counter->group_by = "cause";
+	}
 	return counter;
 }
 
 const struct counter *definitions_select(struct definitions *d, const char *id)
 {
-	uint64_t hash = map_hash(id, strlen(id));
-	const uint64_t *place = map_find(&d->places, hash);
-	if (place && strcasecmp(d->selected.items[*place]->id, id) == 0)
-		return d->selected.items[*place];
+	const struct string_entry *place = string_map_find(&d->places, id);
+	if (place)
+		return d->selected.items[place->value];
 
 	const struct counter *counter = catalogue_find(d->complete, id);
 	if (!counter)
@@ -108,7 +115,7 @@ const struct counter *definitions_select(struct definitions *d, const char *id)
 	if (!counter)
 		counter = make_up(d, id);
 	if (!counter || !array_push(&d->selected, counter) ||
-	    !map_put(&d->places, hash, d->selected.count - 1))
+	    !string_map_put(&d->places, id, d->selected.count - 1))
 		return NULL;
 	return counter;
 }
@@ -127,4 +134,23 @@ int definitions_add(struct definitions *d, const char *events_xml, struct error 
 		if (!definitions_select(d, c->id))
 			rc = error_no_memory(err);
 	return rc;
+}
+
+/* Both daemons pass on an attribute that they do not know. Arm's leaves events to the host. */
+const char *definitions_ignored_attribute(const struct definitions *d,
+					  const struct counter *counter)
+{
+	const char *build = d->captured.build_id;
+	bool is_arms = build && *build && !text_starts_with(build, "gavial-");
+	if (is_arms ? counter->source != COUNTER_FILE : !text_equal(build, "gavial-0.1.0"))
+		return NULL;
+	return counter->difference    ? "difference"
+	       : counter->residency   ? "residency"
+	       : counter->in_flight   ? "in_flight"
+	       : counter->level_down  ? "level_down"
+	       : counter->cpu_field   ? "cpu_field"
+	       : counter->span_also   ? "span_also"
+	       : counter->span_cancel ? "span_cancel"
+	       : counter->histogram   ? "histogram"
+				      : NULL;
 }

@@ -3,12 +3,13 @@
 
 #include <stdint.h>
 
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "protocol/documents/captured.h"
 #include "support/arena.h"
 #include "support/array.h"
 #include "support/buffer.h"
 #include "support/map.h"
+#include "support/string_map.h"
 
 /* Counters stay valid until definitions_free(). */
 struct definitions {
@@ -16,9 +17,9 @@ struct definitions {
 	struct catalogue *events;
 	struct catalogue *complete; /* from FACT_DEFINITIONS; wins over events */
 	ARRAY(const struct counter *) selected;
-	struct map places;  /* hash of an id -> index in selected */
-	struct map by_key;  /* key -> index in captured.counters */
-	struct arena arena; /* counters that the documents do not define */
+	struct string_map places; /* id -> index in selected */
+	struct map by_key;	  /* key -> index in captured.counters */
+	struct arena arena;	  /* counters that the documents do not define */
 };
 
 /* events may be empty. source is for messages. */
@@ -34,3 +35,7 @@ const struct counter *definitions_select(struct definitions *d, const char *id);
 
 /* The same for a key of captured XML; NULL if that does not list it. */
 const struct counter *definitions_select_key(struct definitions *d, uint32_t key);
+
+/* An attribute of the counter that the capture's daemon did not know, or NULL. */
+const char *definitions_ignored_attribute(const struct definitions *d,
+					  const struct counter *counter);

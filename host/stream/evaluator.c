@@ -8,35 +8,36 @@
 /* Gavial's daemon counts the losses of the raw data that it forwards, and counts them exactly. */
 static bool daemon_counts_losses(const struct evaluator *e)
 {
-	return e->inlet.outlet->info.extended;
+	return e->series_map.dispatcher->info.extended;
 }
 
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct evaluator *e = context;
-	uint32_t id = inlet_id(&e->inlet, sample->series);
+	uint32_t id = series_map_id(&e->series_map, sample->series);
 	if (daemon_counts_losses(e) && id != NO_SERIES &&
-	    e->inlet.outlet->series.items[id]->counter->source != COUNTER_TRACE)
+	    e->series_map.dispatcher->series.items[id]->counter->source != COUNTER_TRACE)
 		return;
-	inlet_sample(&e->inlet, sample);
+	series_map_sample(&e->series_map, sample);
 }
 
 static void on_notice(void *context, const struct notice *notice)
 {
 	struct evaluator *e = context;
 	if (notice->kind != NOTICE_LOST_EVENTS || !daemon_counts_losses(e))
-		inlet_notice(&e->inlet, notice);
+		series_map_notice(&e->series_map, notice);
 }
 
 static const struct sink_ops evaluated_ops = {
-	.series = inlet_series,
+	.series = series_map_series,
 	.sample = on_sample,
-	.timing = inlet_timing,
-	.hit = inlet_hit,
+	.timing = series_map_timing,
+	.values = series_map_values,
+	.hit = series_map_hit,
 	.notice = on_notice,
 };
 
-static int open_engine(struct evaluator *e, struct outlet *o, struct error *err)
+static int open_engine(struct evaluator *e, struct dispatcher *o, struct error *err)
 {
 	struct engine_config config = {
 		.formats = o->formats,
@@ -44,11 +45,11 @@ static int open_engine(struct evaluator *e, struct outlet *o, struct error *err)
 		.resolution_ns = o->raw_resolution_ns,
 		.sink = { &evaluated_ops, e },
 	};
-	e->inlet.outlet = o;
+	e->series_map.dispatcher = o;
 	return engine_open(&e->engine, &config, err);
 }
 
-size_t evaluator_add(struct evaluator *e, struct outlet *o, const struct counter *counter,
+size_t evaluator_add(struct evaluator *e, struct dispatcher *o, const struct counter *counter,
 		     const struct engine_route *route)
 {
 	struct error err;
@@ -63,10 +64,10 @@ size_t evaluator_add(struct evaluator *e, struct outlet *o, const struct counter
 	else if (!e->engine)
 		rc = open_engine(e, o, &err);
 	if (rc == 0)
-		rc = engine_add(e->engine, counter, route, &channel, &err);
+		rc = engine_add(e->engine, narrower_raw_counter(o, counter), route, &channel, &err);
 	if (rc < 0) {
 		error_prefix(&err, "%s", counter->id);
-		outlet_report(o, NOTICE_SOURCE_FAILED, NO_CPU, 1, err.text);
+		dispatcher_report(o, NOTICE_SOURCE_FAILED, NO_CPU, 1, err.text);
 		return NO_CHANNEL;
 	}
 	e->counter_count++;
@@ -77,12 +78,12 @@ void evaluator_start(struct evaluator *e)
 {
 	if (!e->counter_count || e->is_running)
 		return;
-	struct outlet *o = e->inlet.outlet;
+	struct dispatcher *o = e->series_map.dispatcher;
 	struct error err;
 	e->horizon_ns = o->info.origin_monotonic_raw_ns;
 	e->is_running = engine_start(e->engine, e->horizon_ns, &err) == 0;
 	if (!e->is_running)
-		outlet_abort(o, err.text);
+		dispatcher_abort(o, err.text);
 }
 
 static void flush_until(struct evaluator *e, uint64_t absolute_ns)
@@ -107,17 +108,18 @@ struct lane *evaluator_lane(struct evaluator *e, size_t channel, uint32_t cpu)
 void evaluator_flush(struct evaluator *e, uint64_t time_ns)
 {
 	if (e->is_running)
-		flush_until(e, e->inlet.outlet->info.origin_monotonic_raw_ns + time_ns);
+		flush_until(e, e->series_map.dispatcher->info.origin_monotonic_raw_ns + time_ns);
 }
 
 void evaluator_finish(struct evaluator *e, uint64_t time_ns)
 {
 	if (e->is_running)
-		engine_finish(e->engine, e->inlet.outlet->info.origin_monotonic_raw_ns + time_ns);
+		engine_finish(e->engine,
+			      e->series_map.dispatcher->info.origin_monotonic_raw_ns + time_ns);
 }
 
 void evaluator_free(struct evaluator *e)
 {
 	engine_close(e->engine);
-	free(e->inlet.ids.items);
+	free(e->series_map.ids.items);
 }

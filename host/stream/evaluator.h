@@ -1,13 +1,13 @@
 /* evaluator.h: the daemon's engine, run on the host over raw data. All zero is closed. */
 #pragma once
 
-#include "events/engine.h"
-#include "host/stream/outlet.h"
+#include "events/engine/engine.h"
+#include "host/stream/dispatcher.h"
 
 #define NO_CHANNEL SIZE_MAX
 
 struct evaluator {
-	struct inlet inlet;
+	struct series_map series_map;
 	struct engine *engine; /* NULL until a counter is added */
 	bool is_running;
 	size_t counter_count;
@@ -15,7 +15,7 @@ struct evaluator {
 };
 
 /* Returns the counter's channel, or having reported why it cannot be evaluated, NO_CHANNEL. */
-size_t evaluator_add(struct evaluator *e, struct outlet *o, const struct counter *counter,
+size_t evaluator_add(struct evaluator *e, struct dispatcher *o, const struct counter *counter,
 		     const struct engine_route *route);
 
 /* Call once the origin is known. It then runs, if any counter was added. */

@@ -1,6 +1,7 @@
 /*
- * gate.h: cuts a capture into intervals of its own time. Values that arrive before their interval
- * has begun are held back, so an interval's totals do not depend on how the data was batched.
+ * interval_buffer.h: cuts a capture into intervals of its own time. Values that arrive before their
+ * interval has begun are held back, so an interval's totals do not depend on how the data was
+ * batched.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct interval {
 	bool is_last;
 };
 
-struct gate_config {
+struct interval_buffer_config {
 	uint64_t interval_ns;
 	uint64_t limit_ns; /* values from here on are dropped; UINT64_MAX for none */
 	/* Not called for the last interval, whose verdict is known only at the capture's end. */
@@ -26,25 +27,27 @@ struct gate_config {
 	void *context;
 };
 
-struct gate {
-	struct gate_config config;
-	struct sink next; /* gets samples, timings and hits */
+struct interval_buffer {
+	struct interval_buffer_config config;
+	struct sink next; /* gets samples, timings, values and hits */
 	struct interval current;
 	bool reached_limit;
 	struct buffer held;
 	struct buffer spare;
 };
 
-void gate_init(struct gate *g, const struct gate_config *config, struct sink next);
-void gate_free(struct gate *g);
+void interval_buffer_init(struct interval_buffer *g, const struct interval_buffer_config *config,
+			  struct sink next);
+void interval_buffer_free(struct interval_buffer *g);
 
 /* Check held.failed afterwards. */
-void gate_sample(struct gate *g, const struct sample *sample);
-void gate_timing(struct gate *g, const struct timing *timing);
-void gate_hit(struct gate *g, const struct hit *hit);
+void interval_buffer_sample(struct interval_buffer *g, const struct sample *sample);
+void interval_buffer_timing(struct interval_buffer *g, const struct timing *timing);
+void interval_buffer_values(struct interval_buffer *g, const struct values *values);
+void interval_buffer_hit(struct interval_buffer *g, const struct hit *hit);
 
 /* Ends every interval that lies before time_ns. */
-void gate_advance(struct gate *g, uint64_t time_ns);
+void interval_buffer_advance(struct interval_buffer *g, uint64_t time_ns);
 
 /* The capture is over: passes on what is held, and makes `current` the last interval. */
-void gate_finish(struct gate *g, uint64_t end_ns);
+void interval_buffer_finish(struct interval_buffer *g, uint64_t end_ns);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "events/page.h"
+#include "events/decode/page.h"
 
 #define GREETING_BYTES (sizeof(EXTERNAL_FTRACE_TEXT) - 1)
 #define TEXT_PIECE_BYTES 16384
@@ -13,7 +13,8 @@ enum stream_kind {
 	KIND_UNKNOWN, /* its first line is not all there */
 	KIND_TEXT,
 	KIND_PAGES,
-	KIND_OTHER, /* annotations, for one */
+	KIND_ANNOTATIONS,
+	KIND_OTHER,
 };
 
 struct external_stream {
@@ -21,13 +22,22 @@ struct external_stream {
 	enum stream_kind kind;
 	uint32_t cpu;
 	struct buffer partial; /* of the first line, or of a page */
+	struct annotating_thread thread;
 };
+
+_Static_assert(sizeof(ANNOTATIONS_GREETING) - 1 == GREETING_BYTES, "one length tells all kinds");
+
+static void free_stream(struct external_stream *s)
+{
+	buffer_free(&s->partial);
+	buffer_free(&s->thread.pending);
+}
 
 void raw_ftrace_free(struct raw_ftrace *f)
 {
 	evaluator_free(&f->evaluator);
 	for (size_t i = 0; i < f->streams.count; i++)
-		buffer_free(&f->streams.items[i].partial);
+		free_stream(&f->streams.items[i]);
 	free(f->streams.items);
 	map_free(&f->open);
 }
@@ -44,7 +54,7 @@ void raw_ftrace_describe_page(struct raw_ftrace *f, const char *header_page)
 /* Every selected regex counter that reaches the host in no other way is read from ftrace. */
 static void prepare(struct raw_ftrace *f)
 {
-	struct outlet *o = f->outlet;
+	struct dispatcher *o = f->dispatcher;
 	const struct captured *captured = &o->definitions.captured;
 	struct engine_route route = { .prefer_text = true,
 				      .render_text = !f->has_text,
@@ -66,8 +76,9 @@ static void prepare(struct raw_ftrace *f)
 
 static void note_time(struct raw_ftrace *f, const struct lane *lane)
 {
-	if (!f->outlet->info.extended)
-		outlet_saw_time(f->outlet, outlet_since_origin(f->outlet, lane_newest_ns(lane)));
+	if (!f->dispatcher->info.extended)
+		dispatcher_saw_time(f->dispatcher,
+				    dispatcher_since_origin(f->dispatcher, lane_newest_ns(lane)));
 }
 
 static void feed_text(struct raw_ftrace *f, const uint8_t *bytes, size_t length)
@@ -77,7 +88,7 @@ static void feed_text(struct raw_ftrace *f, const uint8_t *bytes, size_t length)
 		size_t piece = length - at < TEXT_PIECE_BYTES ? length - at : TEXT_PIECE_BYTES;
 		for (size_t channel = 0; channel < engine_channel_count(e->engine); channel++) {
 			lane_text(evaluator_lane(e, channel, 0), (const char *)bytes + at, piece);
-			for (uint32_t cpu = 0; cpu < f->outlet->info.cpu_count; cpu++)
+			for (uint32_t cpu = 0; cpu < f->dispatcher->info.cpu_count; cpu++)
 				note_time(f, evaluator_lane(e, channel, cpu));
 		}
 	}
@@ -101,14 +112,14 @@ static bool gather(struct raw_ftrace *f, struct external_stream *s, struct curso
 	if (taken)
 		buffer_add(&s->partial, unpack_raw(in, taken), taken);
 	if (s->partial.failed)
-		outlet_out_of_memory(f->outlet);
+		dispatcher_out_of_memory(f->dispatcher);
 	return s->partial.length == wanted;
 }
 
 static void feed_pages(struct raw_ftrace *f, struct external_stream *s, struct cursor *in)
 {
-	if (!f->page_bytes || s->cpu >= f->outlet->info.cpu_count) {
-		outlet_damage(f->outlet, "trace pages that the capture does not describe");
+	if (!f->page_bytes || s->cpu >= f->dispatcher->info.cpu_count) {
+		dispatcher_damage(f->dispatcher, "trace pages that the capture does not describe");
 		return;
 	}
 	while (cursor_left(in)) {
@@ -131,6 +142,8 @@ static void identify(struct raw_ftrace *f, struct external_stream *s)
 	} else if (!memcmp(s->partial.data, EXTERNAL_FTRACE_PAGES, GREETING_BYTES)) {
 		s->kind = KIND_PAGES;
 		s->cpu = f->next_cpu++;
+	} else if (!memcmp(s->partial.data, ANNOTATIONS_GREETING, GREETING_BYTES)) {
+		s->kind = KIND_ANNOTATIONS;
 	}
 	buffer_free(&s->partial);
 }
@@ -140,11 +153,13 @@ static struct external_stream *stream_with_id(struct raw_ftrace *f, int32_t id)
 	const uint64_t *place = map_find(&f->open, (uint32_t)id);
 	if (place)
 		return &f->streams.items[*place];
-	if (f->streams.count == LIMIT_STREAMS)
+	if (f->streams.count == LIMIT_STREAMS) {
+		dispatcher_damage(f->dispatcher, "streams beyond gavial's limits");
 		return NULL;
+	}
 	if (!array_push(&f->streams, (struct external_stream){ .id = id }) ||
 	    !map_put(&f->open, (uint32_t)id, f->streams.count - 1)) {
-		outlet_out_of_memory(f->outlet);
+		dispatcher_out_of_memory(f->dispatcher);
 		return NULL;
 	}
 	return &f->streams.items[f->streams.count - 1];
@@ -153,13 +168,13 @@ static struct external_stream *stream_with_id(struct raw_ftrace *f, int32_t id)
 static void report_unfinished(struct raw_ftrace *f, const struct external_stream *s)
 {
 	if (s->kind == KIND_PAGES && s->partial.length)
-		outlet_damage(f->outlet, "unfinished trace pages");
+		dispatcher_damage(f->dispatcher, "unfinished trace pages");
 }
 
 static void close_stream(struct raw_ftrace *f, struct external_stream *s)
 {
 	report_unfinished(f, s);
-	buffer_free(&s->partial);
+	free_stream(s);
 	map_remove(&f->open, (uint32_t)s->id);
 	struct external_stream *last = &f->streams.items[--f->streams.count];
 	uint64_t *place = map_find(&f->open, (uint32_t)last->id);
@@ -172,6 +187,8 @@ static void take_bytes(struct raw_ftrace *f, struct external_stream *s, struct c
 {
 	if (s->kind == KIND_UNKNOWN && gather(f, s, in, GREETING_BYTES))
 		identify(f, s);
+	if (s->kind == KIND_ANNOTATIONS)
+		raw_annotations_read(f->annotations, &s->thread, in->next, cursor_left(in));
 	if ((s->kind != KIND_TEXT && s->kind != KIND_PAGES) || !cursor_left(in))
 		return;
 
@@ -180,7 +197,7 @@ static void take_bytes(struct raw_ftrace *f, struct external_stream *s, struct c
 	if (!f->evaluator.is_running)
 		return;
 	if (f->has_text != (s->kind == KIND_TEXT))
-		outlet_damage(f->outlet, "streams that mix trace text and pages");
+		dispatcher_damage(f->dispatcher, "streams that mix trace text and pages");
 	else if (f->has_text)
 		feed_text(f, in->next, cursor_left(in));
 	else
@@ -191,7 +208,7 @@ void raw_ftrace_read(struct raw_ftrace *f, struct cursor *frame)
 {
 	struct external piece;
 	if (external_read(frame, &piece) < 0) {
-		outlet_damage(f->outlet, "External frames");
+		dispatcher_damage(f->dispatcher, "External frames");
 		return;
 	}
 	struct external_stream *s = stream_with_id(f, piece.stream);

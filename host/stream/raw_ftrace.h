@@ -1,12 +1,14 @@
 /* raw_ftrace.h: forwarded ftrace text and pages, as the values of regex counters. */
 #pragma once
 
+#include "host/stream/raw_annotations.h"
 #include "host/stream/raw_perf.h"
 
-/* Set the first two members, and leave the rest zero. */
+/* Set the first three members, and leave the rest zero. */
 struct raw_ftrace {
-	struct outlet *outlet;
+	struct dispatcher *dispatcher;
 	const struct raw_perf *perf;
+	struct raw_annotations *annotations; /* takes the streams that are theirs */
 	struct evaluator evaluator;
 	bool is_prepared;
 	bool has_text; /* else pages */

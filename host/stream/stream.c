@@ -1,13 +1,15 @@
 #include "host/stream/stream.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "host/common/number.h"
-#include "host/common/terminal.h"
 #include "host/stream/decoder.h"
 #include "host/stream/feed.h"
+#include "host/text/number.h"
+#include "host/text/terminal.h"
 #include "protocol/folder.h"
 #include "support/clock.h"
+#include "support/text.h"
 
 #define STEP_BYTES (1U << 20)
 
@@ -16,13 +18,13 @@
 #define LIVE_LAG_NS (300 * NS_PER_MS)
 
 struct stream {
-	struct outlet outlet;
+	struct dispatcher dispatcher;
 	struct decoder decoder;
-	bool marks_its_end; /* with an extension message */
+	bool marks_its_end;
 	struct folder_reader *folder;
 };
 
-static int describe(struct outlet *o, const struct feed_config *config, struct error *err)
+static int describe(struct dispatcher *o, const struct feed_config *config, struct error *err)
 {
 	const struct captured *captured = &o->definitions.captured;
 	if (!captured->cores || captured->cores > STREAM_LIMIT_CPUS)
@@ -32,11 +34,13 @@ static int describe(struct outlet *o, const struct feed_config *config, struct e
 	o->info = (struct stream_info){
 		.cpu_count = captured->cores,
 		.protocol = captured->protocol,
+		.is_published = captured->is_published,
 		.extended = config->extended,
 		.source = arena_copy(&o->arena, config->source),
 		.target_name = captured->target_name,
 		.uname = "",
 		.collector = "",
+		.command = "",
 		.why_cut_short = "",
 	};
 	/* The extension names its own counters; its captured XML lists groups one by one. */
@@ -46,13 +50,21 @@ static int describe(struct outlet *o, const struct feed_config *config, struct e
 	return 0;
 }
 
+static bool is_from_gavial(const struct captured *captured)
+{
+	for (size_t i = 0; i < captured->counter_count; i++)
+		if (text_equal(captured->counters[i].type, LOST_EVENTS_COUNTER))
+			return true;
+	return false;
+}
+
 static int open_stream(struct stream **out, const struct feed_config *config, uint64_t lag_ns,
 		       struct error *err)
 {
 	struct stream *s = calloc(1, sizeof(*s));
 	if (!s)
 		return error_no_memory(err);
-	struct outlet *o = &s->outlet;
+	struct dispatcher *o = &s->dispatcher;
 	o->raw_resolution_ns = NS_PER_MS;
 	s->marks_its_end = config->extended;
 	decoder_init(&s->decoder, o, lag_ns);
@@ -87,7 +99,8 @@ static int read_documents(const struct folder_reader *folder, struct buffer *cap
 			err, ENOENT,
 			"%s has no %s, which names its counters. Arm's gatord writes that "
 			"file last, so the capture probably ended early; copy the file in from "
-			"a capture of the same counters on the same target",
+			"a capture of the same counters on the same target to read what there is, "
+			"which the verdict will then take for the whole",
 			folder_reader_path(folder), FOLDER_CAPTURED);
 	/* Without events XML a level would be summed like an amount. The extension has its own. */
 	if (rc == 0)
@@ -115,8 +128,9 @@ int stream_open_folder(struct stream **out, const char *path, struct error *err)
 		folder_reader_close(folder);
 		return rc;
 	}
-	struct stream_info *info = &(*out)->outlet.info;
+	struct stream_info *info = &(*out)->dispatcher.info;
 	(*out)->folder = folder;
+	(*out)->marks_its_end |= is_from_gavial(&(*out)->dispatcher.definitions.captured);
 	folder_reader_progress(folder, &info->bytes_read, &info->bytes_total);
 	return 0;
 }
@@ -126,54 +140,108 @@ void stream_close(struct stream *s)
 	if (!s)
 		return;
 	decoder_free(&s->decoder);
-	outlet_free(&s->outlet);
+	dispatcher_free(&s->dispatcher);
 	folder_reader_close(s->folder);
 	free(s);
 }
 
 int stream_add_sink(struct stream *s, struct sink sink, struct error *err)
 {
-	return array_push(&s->outlet.sinks, sink) ? 0 : error_no_memory(err);
+	return array_push(&s->dispatcher.sinks, sink) ? 0 : error_no_memory(err);
 }
 
-void stream_watch_switches(struct stream *s,
-			   void (*on_switch)(void *context, const struct task_switch *change),
-			   void *context)
+void stream_watch_scheduler(struct stream *s, const struct sched_watcher *watcher)
 {
-	s->outlet.on_switch = on_switch;
-	s->outlet.switch_context = context;
+	s->dispatcher.merge.watcher = *watcher;
+	s->dispatcher.merge.cpu_count = s->dispatcher.info.cpu_count;
+}
+
+void stream_narrow(struct stream *s, const struct narrowing *narrowing)
+{
+	s->dispatcher.narrowing = *narrowing;
+	s->dispatcher.is_narrowed = narrowing_limits_anything(narrowing);
+}
+
+const struct narrowing *stream_narrowing(const struct stream *s)
+{
+	return &s->dispatcher.narrowing;
+}
+
+int stream_check_narrowing(const struct stream *s, struct error *err)
+{
+	const struct stream_info *info = &s->dispatcher.info;
+	uint64_t from_ns = s->dispatcher.narrowing.from_ns;
+	if (from_ns && from_ns >= info->duration_ns)
+		return error_set(err, ERANGE, "--from is past the capture's end at %s",
+				 number_duration(info->duration_ns).text);
+	return stream_check_cpus(s, err);
+}
+
+int stream_check_cpus(const struct stream *s, struct error *err)
+{
+	const struct stream_info *info = &s->dispatcher.info;
+	const struct narrowing *n = &s->dispatcher.narrowing;
+	for (uint32_t cpu = 0; cpu < info->cpu_count; cpu++)
+		if (narrowing_has_cpu(n, cpu))
+			return 0;
+	return error_set(err, ERANGE, "--cpu names none of the capture's CPUs, which are 0 to %u",
+			 info->cpu_count - 1);
+}
+
+uint64_t stream_span_ns(const struct stream *s)
+{
+	return narrowing_overlap_ns(&s->dispatcher.narrowing,
+				    (struct time_range){ 0, s->dispatcher.info.duration_ns });
+}
+
+struct sample_source stream_sample_source(const struct stream *s, uint32_t source)
+{
+	return raw_perf_sample_source(&s->decoder.perf, source);
+}
+
+void stream_report_limit(struct stream *s, const char *text)
+{
+	dispatcher_report(&s->dispatcher, NOTICE_LIMIT, NO_CPU, 0, text);
+}
+
+int stream_watch_phases(struct stream *s, phase_watcher *watcher, void *context, struct error *err)
+{
+	return array_push(&s->decoder.phases.watches, (struct phase_watch){ watcher, context })
+		       ? 0
+		       : error_no_memory(err);
 }
 
 void stream_keep_symbols(struct stream *s)
 {
-	s->outlet.keep_symbols = true;
+	s->dispatcher.keep_symbols = true;
 }
 
 void stream_set_raw_resolution(struct stream *s, uint64_t resolution_ns)
 {
-	s->outlet.raw_resolution_ns = resolution_ns;
+	s->dispatcher.raw_resolution_ns = resolution_ns;
 }
 
-const struct gate *stream_set_intervals(struct stream *s, const struct gate_config *config)
+const struct interval_buffer *stream_set_intervals(struct stream *s,
+						   const struct interval_buffer_config *config)
 {
-	outlet_set_gate(&s->outlet, config);
-	return &s->outlet.gate;
+	dispatcher_set_interval_buffer(&s->dispatcher, config);
+	return &s->dispatcher.interval_buffer;
 }
 
 void stream_abort(struct stream *s, const char *why)
 {
-	outlet_abort(&s->outlet, why);
+	dispatcher_abort(&s->dispatcher, why);
 }
 
 void stream_out_of_memory(struct stream *s)
 {
-	outlet_out_of_memory(&s->outlet);
+	dispatcher_out_of_memory(&s->dispatcher);
 }
 
 void stream_end_feed(struct stream *s, const char *why_cut_short)
 {
 	const struct decoder *d = &s->decoder;
-	if (s->outlet.info.state != STREAM_RUNNING)
+	if (s->dispatcher.info.state != STREAM_RUNNING)
 		return;
 	if (d->why_cut_short)
 		why_cut_short = d->why_cut_short;
@@ -183,12 +251,12 @@ void stream_end_feed(struct stream *s, const char *why_cut_short)
 	else if (!why_cut_short && !d->has_origin)
 		why_cut_short = "it has no Summary, so it never started";
 	decoder_finish(&s->decoder);
-	outlet_finish(&s->outlet, why_cut_short);
+	dispatcher_finish(&s->dispatcher, why_cut_short);
 }
 
 bool stream_feed(struct stream *s, const uint8_t *frame, size_t length)
 {
-	struct outlet *o = &s->outlet;
+	struct dispatcher *o = &s->dispatcher;
 	if (o->info.state == STREAM_RUNNING && !o->abort_reason) {
 		o->info.bytes_read += length;
 		decoder_read(&s->decoder, frame, length);
@@ -198,9 +266,19 @@ bool stream_feed(struct stream *s, const uint8_t *frame, size_t length)
 	return o->info.state == STREAM_RUNNING;
 }
 
+bool stream_feed_switches(struct stream *s, const struct buffer *whole,
+			  const struct buffer *without_switches)
+{
+	const struct buffer *frame =
+		s->dispatcher.merge.watcher.on_event ? whole : without_switches;
+
+	s->dispatcher.info.bytes_read += whole->length - frame->length;
+	return stream_feed(s, frame->data, frame->length);
+}
+
 int stream_step(struct stream *s, struct error *err)
 {
-	struct stream_info *info = &s->outlet.info;
+	struct stream_info *info = &s->dispatcher.info;
 	uint64_t until_bytes = info->bytes_read + STEP_BYTES;
 	while (s->folder && info->state == STREAM_RUNNING && info->bytes_read < until_bytes) {
 		const uint8_t *frame;
@@ -222,57 +300,101 @@ int stream_step(struct stream *s, struct error *err)
 	return info->state == STREAM_RUNNING;
 }
 
+void stream_show_progress(const struct stream *s, struct status_line *status, const char *verb)
+{
+	static const char bar[] = "####################";
+	const struct stream_info *info = &s->dispatcher.info;
+	if (!info->bytes_total || !status_line_is_due(status))
+		return;
+	int width = (int)strlen(bar);
+	double share = (double)info->bytes_read / (double)info->bytes_total;
+	status_line_show(status, "%s: %.0f%% of %s [%-*.*s]", verb, 100 * share,
+			 number_bytes(info->bytes_total).text, width, (int)(share * width), bar);
+}
+
 int stream_run(struct stream *s, const char *verb, struct error *err)
 {
-	const struct stream_info *info = &s->outlet.info;
 	struct status_line status = { 0 };
 	int rc;
 	while ((rc = stream_step(s, err)) > 0)
-		if (verb && info->bytes_total && status_line_is_due(&status))
-			status_line_show(&status, "%s %s: %.0f%% of %s", verb, info->source,
-					 100.0 * (double)info->bytes_read /
-						 (double)info->bytes_total,
-					 number_bytes(info->bytes_total).text);
+		if (verb)
+			stream_show_progress(s, &status, verb);
 	status_line_clear(&status);
 	return rc;
 }
 
 const struct stream_info *stream_info(const struct stream *s)
 {
-	return &s->outlet.info;
+	return &s->dispatcher.info;
 }
 
 const struct losses *stream_losses(const struct stream *s)
 {
-	return &s->outlet.losses;
+	return &s->dispatcher.losses;
+}
+
+size_t stream_triggers(const struct stream *s, const struct trigger_mark **marks)
+{
+	*marks = s->dispatcher.triggers.list.items;
+	return s->dispatcher.triggers.list.count;
 }
 
 const struct tasks *stream_tasks(const struct stream *s)
 {
-	return s->outlet.tasks;
+	return s->dispatcher.tasks;
+}
+
+static uint64_t bin_width_ns(const struct dispatcher *o, const struct stream_series *s,
+			     uint64_t time_ns)
+{
+	if (s->counter->source != COUNTER_TRACE || s->series.kind == SERIES_LEVEL ||
+	    s->series.kind == SERIES_LOG)
+		return 0;
+	const struct loss *widened = &o->losses.of[NOTICE_COARSENED];
+	uint64_t width_ns = o->info.has_resolution ? o->info.resolution_ns : o->raw_resolution_ns;
+	return time_ns <= widened->to_ns && widened->count > width_ns ? widened->count : width_ns;
+}
+
+int32_t stream_thread_key(struct stream *s, uint32_t series, int32_t tid, uint64_t time_ns)
+{
+	struct dispatcher *o = &s->dispatcher;
+	const struct stream_series *of = o->series.items[series];
+	uint64_t width_ns = bin_width_ns(o, of, time_ns);
+	if (of->counter->class == COUNTER_DELTA && !*of->series.part)
+		time_ns -= width_ns < time_ns ? width_ns : time_ns;
+
+	bool is_shared = false;
+	int32_t key = tasks_thread_key(o->tasks, tid, time_ns, time_ns + width_ns - (width_ns > 0),
+				       &is_shared);
+	if (is_shared)
+		dispatcher_report(
+			o, NOTICE_LIMIT, NO_CPU, 1,
+			"a thread id was used again within one bin, so the new thread has the old "
+			"one's last values; choose a finer --resolution");
+	return key;
 }
 
 size_t stream_series_count(const struct stream *s)
 {
-	return s->outlet.series.count;
+	return s->dispatcher.series.count;
 }
 
 const struct stream_series *stream_series(const struct stream *s, uint32_t id)
 {
-	return s->outlet.series.items[id];
+	return s->dispatcher.series.items[id];
 }
 
 size_t stream_counter_count(const struct stream *s)
 {
-	return s->outlet.definitions.selected.count;
+	return s->dispatcher.definitions.selected.count;
 }
 
 const struct counter *stream_counter(const struct stream *s, size_t index)
 {
-	return s->outlet.definitions.selected.items[index];
+	return s->dispatcher.definitions.selected.items[index];
 }
 
 struct formats *stream_formats(struct stream *s)
 {
-	return s->outlet.formats;
+	return s->dispatcher.formats;
 }

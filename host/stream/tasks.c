@@ -6,8 +6,9 @@
 #include "support/arena.h"
 #include "support/array.h"
 #include "support/map.h"
+#include "support/string_map.h"
 
-#define LIMIT_NAME_BYTES (12U << 20)
+#define LIMIT_NAME_BYTES (24U << 20)
 #define LIMIT_MAPPING_BYTES (256U << 20)
 #define LIMIT_TEXT_LENGTH 4096
 
@@ -17,26 +18,58 @@
 /* Histories are lists with the newest first. This bounds the search for a late record's place. */
 #define LIMIT_REORDERING 256
 
+#define RECENT_LAYOUTS 256
+
 enum change_kind {
 	CHANGE_NAME,
 	CHANGE_MAPPING,
 	CHANGE_EXEC,
 	CHANGE_FORK,
+	CHANGE_EXIT,
 };
 
-struct change {
-	struct change *earlier;
+struct task_change {
+	struct task_change *earlier;
 	uint64_t time_ns;
 	enum change_kind kind;
-	int32_t parent;	   /* of a fork: the thread, or in an address space the process */
+	union {
+		int32_t parent; /* of a fork: the thread, or in an address space the process */
+		int32_t key;	/* of a fork among the lives: the new thread's */
+	};
 	const void *value; /* the name or the mapping */
 };
 
 struct task {
 	int32_t tid;
 	int32_t pid;
-	struct change *names;
-	struct change *space; /* of the process whose id this is */
+	int32_t first_pid; /* that of the earliest record, which was at first_ns */
+	uint64_t first_ns;
+	struct task_change *names;
+	struct task_change *lives; /* forks and exits */
+	uint64_t unknown_from_ns;  /* a fork that found the table full, or 0 */
+	struct task_change *space; /* of the process whose id this is */
+};
+
+struct birth {
+	int32_t tid;
+	int32_t pid;
+	const struct task_change *fork;
+};
+
+struct region {
+	uint64_t start;
+	uint64_t end;
+	const struct mapping *mapping;
+};
+
+/* A process's mappings between two changes, the newest first. Each frame of a stack searches it. */
+struct space_layout {
+	int32_t pid;
+	uint64_t space_changes; /* the table's, when it was made */
+	uint64_t from_ns;
+	uint64_t last_ns;
+	ARRAY(struct region) regions;
+	bool failed;
 };
 
 struct tasks {
@@ -44,16 +77,25 @@ struct tasks {
 	size_t name_bytes;
 	size_t mapping_bytes;
 	ARRAY(struct task) all;
-	struct map places; /* tid -> index in all */
-	ARRAY(const char *) texts;
-	struct map text_places; /* hash -> index in texts */
+	struct map places;	    /* tid -> index in all */
+	ARRAY(struct birth) births; /* the keys below TASKS_OTHER_THREADS count through these */
+	bool has_doubtful_ids;	    /* one may have had two owners */
+	struct string_map texts;
 	char *kallsyms;
+	bool has_mappings;
+	uint64_t spaces_end_ns; /* or 0 */
+	uint64_t space_changes;
+	struct space_layout *layouts; /* by a hash of the pid */
 };
 
 int tasks_open(struct tasks **out, struct error *err)
 {
 	*out = calloc(1, sizeof(**out));
-	return *out ? 0 : error_no_memory(err);
+	if (*out && ((*out)->layouts = calloc(RECENT_LAYOUTS, sizeof(struct space_layout))))
+		return 0;
+	free(*out);
+	*out = NULL;
+	return error_no_memory(err);
 }
 
 void tasks_close(struct tasks *t)
@@ -63,9 +105,12 @@ void tasks_close(struct tasks *t)
 	arena_free(&t->arena);
 	free(t->all.items);
 	map_free(&t->places);
-	free(t->texts.items);
-	map_free(&t->text_places);
+	free(t->births.items);
+	string_map_free(&t->texts);
 	free(t->kallsyms);
+	for (size_t i = 0; i < RECENT_LAYOUTS; i++)
+		free(t->layouts[i].regions.items);
+	free(t->layouts);
 	free(t);
 }
 
@@ -84,8 +129,10 @@ static struct task *obtain_task(struct tasks *t, int32_t tid)
 		return NULL;
 	t->name_bytes += sizeof(struct task) + 2 * sizeof(struct map_slot);
 	if (!array_push(&t->all, (struct task){ .tid = tid }) ||
-	    !map_put(&t->places, (uint32_t)tid, t->all.count - 1))
+	    !map_put(&t->places, (uint32_t)tid, t->all.count - 1)) {
+		t->arena.failed = true;
 		return NULL;
+	}
 	return &t->all.items[t->all.count - 1];
 }
 
@@ -93,25 +140,21 @@ static struct task *obtain_task(struct tasks *t, int32_t tid)
 static const char *intern(struct tasks *t, const char *text, size_t length, size_t *spent)
 {
 	length = strnlen(text, length < LIMIT_TEXT_LENGTH ? length : LIMIT_TEXT_LENGTH);
-	uint64_t hash = map_hash(text, length);
-	const uint64_t *place = map_find(&t->text_places, hash);
-	const char *known = place ? t->texts.items[*place] : NULL;
-	if (known && !strncmp(known, text, length) && !known[length])
-		return known;
-
-	const char *copy = arena_copy_part(&t->arena, text, length);
-	*spent += length + 2 * sizeof(struct map_slot);
-	if (array_push(&t->texts, copy))
-		map_put(&t->text_places, hash, t->texts.count - 1);
-	return copy;
+	const struct string_entry *known = string_map_find_bytes(&t->texts, text, length);
+	if (!known) {
+		known = string_map_put_bytes(&t->texts, text, length, 0);
+		*spent += length + 2 * sizeof(struct map_slot);
+	}
+	t->arena.failed |= !known;
+	return known ? known->key : "";
 }
 
-static void add_change(struct tasks *t, struct change **history, struct change change,
-		       size_t *spent)
+static struct task_change *add_change(struct tasks *t, struct task_change **history,
+				      struct task_change change, size_t *spent)
 {
-	struct change *kept = arena_alloc(&t->arena, 1, sizeof(*kept));
+	struct task_change *kept = arena_alloc(&t->arena, 1, sizeof(*kept));
 	if (!kept)
-		return;
+		return NULL;
 	*spent += sizeof(*kept);
 	for (int i = 0; i < LIMIT_REORDERING && *history && (*history)->time_ns > change.time_ns;
 	     i++)
@@ -119,23 +162,39 @@ static void add_change(struct tasks *t, struct change **history, struct change c
 	*kept = change;
 	kept->earlier = *history;
 	*history = kept;
+	return kept;
 }
 
-static void change_name(struct tasks *t, int32_t pid, int32_t tid, struct change change)
+static void change_name(struct tasks *t, int32_t pid, int32_t tid, struct task_change change)
 {
 	struct task *task = obtain_task(t, tid);
 	if (!task)
 		return;
 	if (pid)
 		task->pid = pid;
+	if (pid && (!task->first_pid || change.time_ns <= task->first_ns)) {
+		task->first_pid = pid;
+		task->first_ns = change.time_ns;
+	}
 	add_change(t, &task->names, change, &t->name_bytes);
 }
 
-static void change_space(struct tasks *t, int32_t pid, struct change change, size_t *spent)
+/* From the first change that is not kept, an address could be given to the wrong file. */
+static bool has_room_for_space(struct tasks *t, uint64_t time_ns)
+{
+	if (t->mapping_bytes <= LIMIT_MAPPING_BYTES)
+		return true;
+	if (!t->spaces_end_ns || time_ns < t->spaces_end_ns)
+		t->spaces_end_ns = time_ns + !time_ns;
+	return false;
+}
+
+static void change_space(struct tasks *t, int32_t pid, struct task_change change)
 {
 	struct task *task = obtain_task(t, pid);
+	t->space_changes++;
 	if (task)
-		add_change(t, &task->space, change, spent);
+		add_change(t, &task->space, change, &t->mapping_bytes);
 }
 
 void tasks_set_name(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns, const char *name,
@@ -145,49 +204,101 @@ void tasks_set_name(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns,
 		return;
 	const char *text = intern(t, name, length, &t->name_bytes);
 	change_name(t, pid, tid,
-		    (struct change){ .time_ns = time_ns, .kind = CHANGE_NAME, .value = text });
+		    (struct task_change){ .time_ns = time_ns, .kind = CHANGE_NAME, .value = text });
 }
 
 void tasks_set_pid(struct tasks *t, int32_t pid, int32_t tid)
 {
 	struct task *task = obtain_task(t, tid);
 	if (task)
-		task->pid = pid;
+		task->pid = task->first_pid = pid;
+}
+
+/* Several events may each report one fork, so only an exit parts two threads. */
+static bool is_rebirth(const struct task_change *c)
+{
+	return c->kind == CHANGE_FORK && c->earlier && c->earlier->kind == CHANGE_EXIT;
+}
+
+/* Records of different CPUs come in any order, so an exit may arrive after the next fork. */
+static const struct task_change *change_life(struct tasks *t, int32_t tid,
+					     struct task_change change)
+{
+	struct task *task = t->name_bytes > LIMIT_NAME_BYTES ? NULL : obtain_task(t, tid);
+	const struct task_change *kept =
+		task ? add_change(t, &task->lives, change, &t->name_bytes) : NULL;
+	for (const struct task_change *c = kept ? task->lives : NULL; c && !t->has_doubtful_ids;
+	     c = c->earlier)
+		t->has_doubtful_ids = is_rebirth(c);
+	return kept;
+}
+
+static void note_birth(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+	struct task_change change = { .time_ns = time_ns,
+				      .kind = CHANGE_FORK,
+				      .key = TASKS_OTHER_THREADS - 1 - (int32_t)t->births.count };
+	const struct task_change *fork = NULL;
+	if (array_reserve(&t->births.items, &t->births.capacity, t->births.count + 1,
+			  sizeof(struct birth)))
+		fork = change_life(t, tid, change);
+	else
+		t->arena.failed = true;
+	if (fork) {
+		t->births.items[t->births.count++] = (struct birth){ tid, pid, fork };
+		t->name_bytes += sizeof(struct birth);
+		return;
+	}
+
+	struct task *task = find_task(t, tid);
+	if (task && !task->unknown_from_ns)
+		task->unknown_from_ns = time_ns;
+	t->has_doubtful_ids = true;
+}
+
+void tasks_exit(struct tasks *t, int32_t tid, uint64_t time_ns)
+{
+	change_life(t, tid, (struct task_change){ .time_ns = time_ns, .kind = CHANGE_EXIT });
 }
 
 void tasks_fork(struct tasks *t, int32_t pid, int32_t tid, int32_t parent_pid, int32_t parent_tid,
 		uint64_t time_ns)
 {
-	if (t->name_bytes > LIMIT_NAME_BYTES)
-		return;
-	struct change birth = { .time_ns = time_ns, .kind = CHANGE_FORK, .parent = parent_tid };
-	change_name(t, pid, tid, birth);
+	note_birth(t, pid, tid, time_ns);
+	struct task_change birth = { .time_ns = time_ns,
+				     .kind = CHANGE_FORK,
+				     .parent = parent_tid };
+	if (t->name_bytes <= LIMIT_NAME_BYTES)
+		change_name(t, pid, tid, birth);
 	birth.parent = parent_pid;
-	if (pid != parent_pid)
-		change_space(t, pid, birth, &t->name_bytes);
+	bool is_wanted = t->has_mappings || t->name_bytes <= LIMIT_NAME_BYTES;
+	if (pid != parent_pid && is_wanted && has_room_for_space(t, time_ns))
+		change_space(t, pid, birth);
 }
 
 void tasks_exec(struct tasks *t, int32_t pid, uint64_t time_ns)
 {
-	if (t->mapping_bytes <= LIMIT_MAPPING_BYTES)
-		change_space(t, pid, (struct change){ .time_ns = time_ns, .kind = CHANGE_EXEC },
-			     &t->mapping_bytes);
+	if (has_room_for_space(t, time_ns))
+		change_space(t, pid,
+			     (struct task_change){ .time_ns = time_ns, .kind = CHANGE_EXEC });
 }
 
 static void add_mapping(struct tasks *t, int32_t pid, uint64_t time_ns,
 			const struct mapping *mapping, size_t path_length)
 {
-	if (t->mapping_bytes > LIMIT_MAPPING_BYTES)
+	if (!has_room_for_space(t, time_ns) || !obtain_task(t, pid))
 		return;
 	struct mapping *kept = arena_alloc(&t->arena, 1, sizeof(*kept));
 	if (!kept)
 		return;
+	t->has_mappings = true;
 	t->mapping_bytes += sizeof(*kept);
 	*kept = *mapping;
+	kept->time_ns = time_ns;
 	kept->path = intern(t, mapping->path, path_length, &t->mapping_bytes);
-	change_space(t, pid,
-		     (struct change){ .time_ns = time_ns, .kind = CHANGE_MAPPING, .value = kept },
-		     &t->mapping_bytes);
+	change_space(
+		t, pid,
+		(struct task_change){ .time_ns = time_ns, .kind = CHANGE_MAPPING, .value = kept });
 }
 
 void tasks_add_mapping(struct tasks *t, int32_t pid, uint64_t time_ns,
@@ -213,6 +324,7 @@ static void add_maps_line(struct tasks *t, int32_t pid, const char *line)
 	struct mapping mapping = {
 		.start = strtoull(line, &dash, 16),
 		.offset = strtoull(offset, NULL, 16),
+		.inode = strtoull(next_word(next_word(offset)), NULL, 10),
 		.path = next_word(next_word(next_word(offset))),
 	};
 	if (*dash != '-')
@@ -234,10 +346,11 @@ void tasks_set_kallsyms(struct tasks *t, const char *text)
 {
 	if (!t->kallsyms)
 		t->kallsyms = strdup(text);
+	t->arena.failed |= !t->kallsyms;
 }
 
 /* The last change up to that time, or else the first. */
-static const struct change *change_at(const struct change *change, uint64_t time_ns)
+static const struct task_change *change_at(const struct task_change *change, uint64_t time_ns)
 {
 	while (change && change->earlier && change->time_ns > time_ns)
 		change = change->earlier;
@@ -249,7 +362,7 @@ const char *tasks_name(const struct tasks *t, int32_t tid, uint64_t time_ns)
 	const struct task *first = find_task(t, tid);
 	const struct task *task = first;
 	for (int i = 0; task && task->names && i < LIMIT_ANCESTORS; i++) {
-		const struct change *change = change_at(task->names, time_ns);
+		const struct task_change *change = change_at(task->names, time_ns);
 		if (change->kind == CHANGE_NAME)
 			return change->value;
 		task = find_task(t, change->parent);
@@ -264,42 +377,127 @@ int32_t tasks_pid(const struct tasks *t, int32_t tid)
 	return task ? task->pid : 0;
 }
 
-void tasks_each(const struct tasks *t,
-		void (*visit)(void *argument, int32_t pid, int32_t tid, const char *name),
-		void *argument)
+int32_t tasks_thread_key(const struct tasks *t, int32_t tid, uint64_t from_ns, uint64_t to_ns,
+			 bool *is_shared)
 {
-	for (size_t i = 0; i < t->all.count; i++) {
-		const struct task *task = &t->all.items[i];
-		visit(argument, task->pid, task->tid, tasks_name(t, task->tid, TASKS_LATEST));
+	if (!t->has_doubtful_ids || tid <= 0)
+		return tid;
+	const struct task *task = find_task(t, tid);
+	if (!task)
+		return t->name_bytes > LIMIT_NAME_BYTES ? TASKS_OTHER_THREADS : tid;
+	if (task->unknown_from_ns && to_ns >= task->unknown_from_ns)
+		return TASKS_OTHER_THREADS;
+
+	for (const struct task_change *c = task->lives; c; c = c->earlier) {
+		if (is_rebirth(c) && c->time_ns <= to_ns) {
+			*is_shared = c->earlier->time_ns >= from_ns;
+			return c->key;
+		}
 	}
+	return tid;
 }
 
-/* Going back from time_ns: the mapping that holds the address, or the space's fork or exec. */
-static const struct change *search_space(const struct change *change, uint64_t address,
-					 uint64_t time_ns)
+struct thread_identity tasks_identify(const struct tasks *t, int32_t key)
 {
-	for (; change; change = change->earlier) {
-		const struct mapping *mapping = change->value;
-		if (change->time_ns <= time_ns &&
-		    (!mapping || (address >= mapping->start && address < mapping->end)))
-			break;
+	size_t index = (size_t)(TASKS_OTHER_THREADS - 1 - (int64_t)key);
+	const struct birth *birth = key < TASKS_OTHER_THREADS && index < t->births.count
+					    ? &t->births.items[index]
+					    : NULL;
+	int32_t tid = birth ? birth->tid : key;
+	const struct task *task = find_task(t, tid);
+	if (!task)
+		return (struct thread_identity){ .tid = tid };
+
+	uint64_t last_ns = TASKS_LATEST;
+	for (const struct task_change *c = task->lives; c && !(birth && c == birth->fork);
+	     c = c->earlier)
+		if (is_rebirth(c))
+			last_ns = c->time_ns - 1;
+	int32_t pid = birth ? birth->pid : task->first_pid;
+	return (struct thread_identity){ tid, pid, tasks_name(t, tid, last_ns) };
+}
+
+bool tasks_lack(const struct tasks *t, const struct narrowing *narrowing)
+{
+	bool has_names = false;
+	for (size_t i = 0; i < t->all.count; i++) {
+		const struct task *task = &t->all.items[i];
+		const char *process = tasks_name(t, task->pid, TASKS_LATEST);
+		has_names |= task->names != NULL;
+		if (narrowing_has_thread(narrowing, task->pid, task->tid, process,
+					 tasks_name(t, task->tid, TASKS_LATEST)))
+			return false;
+		for (const struct task_change *c = task->names; c; c = c->earlier)
+			if (c->kind == CHANGE_NAME &&
+			    narrowing_has_thread(narrowing, task->pid, task->tid, process,
+						 c->value))
+				return false;
 	}
-	return change;
+	return has_names;
+}
+
+/* Goes back from time_ns to the last exec, and at a fork on to the parent. */
+static bool fill_layout(const struct tasks *t, struct space_layout *l, int32_t pid,
+			uint64_t time_ns)
+{
+	for (int i = 0; i < LIMIT_ANCESTORS; i++) {
+		const struct task *task = find_task(t, pid);
+		const struct task_change *c = task ? task->space : NULL;
+		for (; c; c = c->earlier) {
+			const struct mapping *m = c->value;
+			if (c->time_ns > time_ns) {
+				if (!i && c->time_ns <= l->last_ns)
+					l->last_ns = c->time_ns - 1;
+				continue;
+			}
+			if (!i && c->time_ns > l->from_ns)
+				l->from_ns = c->time_ns;
+			if (!m)
+				break;
+			if (!array_push(&l->regions, (struct region){ m->start, m->end, m }))
+				return false;
+		}
+		if (!c || c->kind != CHANGE_FORK)
+			break;
+		pid = c->parent;
+		time_ns = c->time_ns;
+	}
+	return true;
 }
 
 const struct mapping *tasks_mapping(const struct tasks *t, int32_t pid, uint64_t address,
 				    uint64_t time_ns)
 {
-	for (int i = 0; i < LIMIT_ANCESTORS; i++) {
-		const struct task *task = find_task(t, pid);
-		const struct change *found =
-			task ? search_space(task->space, address, time_ns) : NULL;
-		if (!found || found->kind != CHANGE_FORK)
-			return found ? found->value : NULL;
-		pid = found->parent;
-		time_ns = found->time_ns;
+	if (t->spaces_end_ns && time_ns >= t->spaces_end_ns)
+		return NULL;
+	struct space_layout *l = &t->layouts[(uint32_t)pid % RECENT_LAYOUTS];
+	if (l->pid != pid || l->space_changes != t->space_changes || time_ns < l->from_ns ||
+	    time_ns > l->last_ns) {
+		l->pid = pid;
+		l->from_ns = l->regions.count = 0;
+		l->last_ns = UINT64_MAX;
+		l->space_changes = t->space_changes;
+		l->failed |= !fill_layout(t, l, pid, time_ns);
+	}
+	for (size_t i = 0; i < l->regions.count; i++) {
+		const struct region *r = &l->regions.items[i];
+		if (address >= r->start && address < r->end)
+			return r->mapping;
 	}
 	return NULL;
+}
+
+bool tasks_failed(const struct tasks *t)
+{
+	bool failed = t->arena.failed;
+	for (size_t i = 0; i < RECENT_LAYOUTS; i++)
+		failed |= t->layouts[i].failed;
+	return failed;
+}
+
+bool tasks_is_full(const struct tasks *t)
+{
+	return t->name_bytes > LIMIT_NAME_BYTES || t->mapping_bytes > LIMIT_MAPPING_BYTES;
 }
 
 const char *tasks_kallsyms(const struct tasks *t)

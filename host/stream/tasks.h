@@ -9,9 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "host/cli/narrowing.h"
 #include "support/error.h"
 
 #define TASKS_LATEST UINT64_MAX
+#define TASKS_OTHER_THREADS (-1)
 #define BUILD_ID_MAX_BYTES 20
 
 struct build_id {
@@ -26,6 +28,8 @@ struct mapping {
 	uint64_t offset;  /* of start, in the file */
 	const char *path; /* as the target sees it; equal paths are the same pointer */
 	struct build_id build_id;
+	uint64_t inode;	  /* 0 when not known */
+	uint64_t time_ns; /* when it was made; 0 if before the capture */
 };
 
 struct tasks;
@@ -36,19 +40,40 @@ const char *tasks_name(const struct tasks *t, int32_t tid, uint64_t time_ns);
 /* The thread's process; 0 when not known. */
 int32_t tasks_pid(const struct tasks *t, int32_t tid);
 
-/* Calls visit for each known thread, with its latest name, which may be NULL. */
-void tasks_each(const struct tasks *t,
-		void (*visit)(void *argument, int32_t pid, int32_t tid, const char *name),
-		void *argument);
+/*
+ * A key for the thread that had this id between the two times: the id itself for its first owner,
+ * and a negative number for each later one. TASKS_OTHER_THREADS if the table was too full to tell.
+ * *is_shared is set if two threads may have had the id in that time.
+ */
+int32_t tasks_thread_key(const struct tasks *t, int32_t tid, uint64_t from_ns, uint64_t to_ns,
+			 bool *is_shared);
+
+struct thread_identity {
+	int32_t tid;
+	int32_t pid;	  /* 0 when not known */
+	const char *name; /* its last, or NULL */
+};
+
+struct thread_identity tasks_identify(const struct tasks *t, int32_t key);
+
+/* Whether the table names threads, and the narrowing has none of them under any name that it had.
+ */
+bool tasks_lack(const struct tasks *t, const struct narrowing *narrowing);
 
 /* These need stream_keep_symbols(). Forks and execs are followed. NULL when not known. */
 const struct mapping *tasks_mapping(const struct tasks *t, int32_t pid, uint64_t address,
 				    uint64_t time_ns);
 const char *tasks_kallsyms(const struct tasks *t);
 
+/* Whether later tasks or mappings went unlearnt. */
+bool tasks_is_full(const struct tasks *t);
+
 /* The rest is for the stream. Past its memory limit, the table learns nothing more. */
 int tasks_open(struct tasks **out, struct error *err);
 void tasks_close(struct tasks *t);
+
+/* Whether memory ran out, so that an answer may have been wrong. */
+bool tasks_failed(const struct tasks *t);
 
 /* pid may be 0 when not known. */
 void tasks_set_name(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns, const char *name,
@@ -56,6 +81,7 @@ void tasks_set_name(struct tasks *t, int32_t pid, int32_t tid, uint64_t time_ns,
 void tasks_set_pid(struct tasks *t, int32_t pid, int32_t tid);
 void tasks_fork(struct tasks *t, int32_t pid, int32_t tid, int32_t parent_pid, int32_t parent_tid,
 		uint64_t time_ns);
+void tasks_exit(struct tasks *t, int32_t tid, uint64_t time_ns);
 void tasks_exec(struct tasks *t, int32_t pid, uint64_t time_ns);
 void tasks_add_mapping(struct tasks *t, int32_t pid, uint64_t time_ns,
 		       const struct mapping *mapping);

@@ -1,12 +1,12 @@
-/* symbol_table.h: the functions of the kernel or of one ELF file, by address. All zero is empty. */
+/* symbol_table.h: the functions of the kernel, a file or a JIT, by address. All zero is empty. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "host/stream/tasks.h"
 #include "support/array.h"
 #include "support/buffer.h"
+#include "support/elf/elf_file.h"
 
 struct symbol {
 	uint64_t start;
@@ -27,17 +27,17 @@ struct symbol_table {
 	ARRAY(struct symbol) symbols;
 	ARRAY(struct segment) segments;
 	struct buffer names;
-	struct build_id build_id;
 };
 
 /* Reads the text of /proc/kallsyms. The table stays empty if its addresses are hidden. */
 void symbol_table_read_kallsyms(struct symbol_table *t, const char *text);
 
-/*
- * Reads root + path, and its separate debug file under root if there is one for its build id.
- * False if it is not a readable ELF file.
- */
-bool symbol_table_read_elf(struct symbol_table *t, const char *root, const char *path);
+/* Reads the text of a /tmp/perf-PID.map. */
+void symbol_table_read_jit_map(struct symbol_table *t, const char *text);
+
+/* debug is the file's separate debug file, or closed. */
+void symbol_table_read_elf(struct symbol_table *t, const struct elf_file *file,
+			   const struct elf_file *debug);
 
 /* NULL if no function is there. */
 const struct symbol *symbol_table_at_address(const struct symbol_table *t, uint64_t address);

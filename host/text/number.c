@@ -1,4 +1,4 @@
-#include "host/common/number.h"
+#include "host/text/number.h"
 
 #include <math.h>
 #include <stdio.h>

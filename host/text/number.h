@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "host/common/wide.h"
+#include "support/wide.h"
 
 struct number {
 	char text[64];

@@ -1,10 +1,10 @@
-#include "host/common/table.h"
+#include "host/text/table.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/common/terminal.h"
+#include "host/text/terminal.h"
 #include "support/text.h"
 
 #define COLUMN_GAP 2
@@ -80,7 +80,7 @@ void table_print(struct table *t, FILE *out)
 {
 	table_end_row(t);
 	if (t->failed) {
-		fputs("(out of memory for this table)\n", out);
+		terminal_out_of_memory();
 	} else if (t->cell_count) {
 		const char *cell = (const char *)t->cells.data;
 		const char *end = cell + t->cells.length;

@@ -1,4 +1,4 @@
-#include "host/common/terminal.h"
+#include "host/text/terminal.h"
 
 #include <locale.h>
 #include <stdarg.h>
@@ -10,16 +10,29 @@
 
 #include "support/buffer.h"
 #include "support/clock.h"
+#include "support/file.h"
 #include "support/text.h"
 
 #define STATUS_PERIOD_NS (200 * NS_PER_MS)
 #define USUAL_COLUMNS 80
 #define ERASE_LINE "\r\033[K"
 
+void terminal_out_of_memory(void)
+{
+	if (fflush(stdout) == EOF || ferror(stdout))
+		return;
+	fputs("gavial: out of memory for the results\n", stderr);
+	file_make_unwritable(STDOUT_FILENO);
+	putchar('\n');
+	fflush(stdout);
+}
+
 void terminal_put(FILE *out, const char *text)
 {
 	struct buffer safe = { 0 };
 	text_add_printable(&safe, text, strlen(text));
+	if (safe.failed)
+		terminal_out_of_memory();
 	fputs(buffer_text(&safe), out);
 	buffer_free(&safe);
 }

@@ -11,6 +11,12 @@
 /* Writes text with its control characters spelt out. */
 void terminal_put(FILE *out, const char *text);
 
+/*
+ * For when a piece of the results cannot be made. Says so and cuts off standard output, so that no
+ * verdict follows results with a gap in them; the command then fails as after any failed write.
+ */
+void terminal_out_of_memory(void);
+
 /* The columns that printable UTF-8 text takes. */
 size_t terminal_text_width(const char *text);
 

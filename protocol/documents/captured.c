@@ -5,17 +5,11 @@
 #include "protocol/documents/session.h"
 #include "protocol/wire.h"
 #include "support/text.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 /* The release of Arm's daemon whose captures ours are shaped like. */
 #define PRODUCT "972"
 #define NORMAL_GPU_RATE_HZ 2003U
-
-static const char *get_text(const struct xml_element *e, const char *name)
-{
-	const char *value = xml_get(e, name);
-	return value ? value : "";
-}
 
 static int read_target(struct captured *c, const struct xml_element *e, struct error *err)
 {
@@ -36,8 +30,8 @@ static int read_target(struct captured *c, const struct xml_element *e, struct e
 	c->sample_rate_hz = (unsigned)rate;
 	c->cores = (unsigned)cores;
 	c->cpuid = (uint32_t)cpuid;
-	c->target_name = get_text(e, "name");
-	c->build_id = get_text(e, "gatord_build_id");
+	c->target_name = xml_get_or_empty(e, "name");
+	c->build_id = xml_get_or_empty(e, "gatord_build_id");
 	return rc;
 }
 
@@ -90,6 +84,7 @@ int captured_read(struct captured *c, const char *name, const void *bytes, size_
 	uint64_t protocol = 0;
 	rc = xml_get_u64(root, "protocol", UINT32_MAX, &protocol, err);
 	c->protocol = (unsigned)protocol;
+	c->is_published = protocol <= WIRE_PROTOCOL_PUBLISHED || !xml_get(root, "type");
 	if (rc == 0)
 		rc = xml_get_u64(root, "created", INT64_MAX, &c->created_s, err);
 	if (rc == 0)
@@ -100,7 +95,7 @@ int captured_read(struct captured *c, const char *name, const void *bytes, size_
 
 static void write_target(const struct captured *c, struct xml_writer *w)
 {
-	bool current = c->protocol != WIRE_PROTOCOL_PUBLISHED;
+	bool current = !c->is_published;
 	bool normal_rate = c->sample_rate_hz == session_rate_hz(SESSION_RATE_NORMAL);
 	xml_open(w, "target");
 	xml_putf(w, "sample_rate", "%u", c->sample_rate_hz);
@@ -156,7 +151,7 @@ static void write_templates(const struct xml_element *parent, struct xml_writer 
 
 void captured_write(const struct captured *c, struct buffer *out)
 {
-	bool current = c->protocol != WIRE_PROTOCOL_PUBLISHED;
+	bool current = !c->is_published;
 	struct xml_writer w = { .out = out };
 	xml_declare(&w);
 	xml_open(&w, "captured");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/documents/document.h"
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 struct captured_counter {
 	int32_t key;
@@ -14,6 +14,7 @@ struct captured_counter {
 
 struct captured {
 	unsigned protocol;
+	bool is_published; /* in the form of protocol 23, whatever its number */
 	bool call_stacks;
 	uint64_t created_s;	  /* since the epoch; 0 but in a local capture */
 	const char *build_id;	  /* "" if not known */

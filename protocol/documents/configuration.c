@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "support/text.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 #define REVISION "3"
 
@@ -48,10 +48,13 @@ int configuration_read(struct configuration *c, const char *name, const void *by
 {
 	*c = (struct configuration){ 0 };
 	int rc = xml_parse_as(&c->root, &c->arena, "configurations", name, bytes, length, err);
-	if (rc < 0)
-		return rc;
+	return rc < 0 ? rc : configuration_read_root(c, err);
+}
+
+int configuration_read_root(struct configuration *c, struct error *err)
+{
 	xml_for_each(e, c->root, "configuration") {
-		rc = read_item(c, e, err);
+		int rc = read_item(c, e, err);
 		if (rc < 0)
 			return rc;
 	}

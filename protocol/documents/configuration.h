@@ -3,7 +3,7 @@
 
 #include "protocol/documents/document.h"
 #include "support/array.h"
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 #define CONFIGURATION_LIMIT_COUNTERS 10000
 
@@ -24,6 +24,8 @@ struct configuration {
 /* Takes any revision. A name may appear twice. */
 int configuration_read(struct configuration *c, const char *name, const void *bytes, size_t length,
 		       struct error *err);
+/* The second half of that, for a root that has been put in the arena. */
+int configuration_read_root(struct configuration *c, struct error *err);
 void configuration_write(const struct configuration *c, struct buffer *out);
 void configuration_free(struct configuration *c);
 

@@ -5,12 +5,15 @@
 
 #include "protocol/documents/captured.h"
 #include "protocol/wire.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 /* Ends each note. The protocol has no escape for it, so a broken bar stands in within a note. */
 #define NOTE_END "|"
 #define BROKEN_BAR "\xc2\xa6"
 #define NOTE_LIMIT 1000
+
+#define PROBES_INSTRUCTIONS "probes-instructions"
+#define RELAYS_COMMANDS "relays-commands"
 
 static const char *const *read_names(struct counters_document *d, const struct xml_element *root,
 				     const char *element, size_t *count)
@@ -75,6 +78,8 @@ int counters_read(struct counters_document *d, const char *name, const void *byt
 	if (rc < 0)
 		return rc;
 
+	d->probes_instructions = xml_get(root, PROBES_INSTRUCTIONS) != NULL;
+	d->relays_commands = xml_get(root, RELAYS_COMMANDS) != NULL;
 	d->names = read_names(d, root, "counter", &d->name_count);
 	d->clusters = read_names(d, root, "cluster", &d->cluster_count);
 	const struct xml_element *warnings = xml_find(root->children, "setup_warnings");
@@ -138,6 +143,10 @@ void counters_write(const struct counters_document *d, struct buffer *out)
 	xml_open(&w, "counters");
 	if (current)
 		xml_put_bool(&w, "supports-multiple-ebs", true);
+	if (d->probes_instructions)
+		xml_put_bool(&w, PROBES_INSTRUCTIONS, true);
+	if (d->relays_commands)
+		xml_put_bool(&w, RELAYS_COMMANDS, true);
 	for (size_t i = 0; i < d->name_count; i++) {
 		xml_open(&w, "counter");
 		xml_put(&w, "name", d->names[i]);

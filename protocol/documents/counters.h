@@ -14,7 +14,9 @@ struct counters_cpu {
 };
 
 struct counters_document {
-	unsigned protocol; /* writing: WIRE_PROTOCOL_PUBLISHED gets the names alone */
+	unsigned protocol;	  /* writing: WIRE_PROTOCOL_PUBLISHED gets the names alone */
+	bool probes_instructions; /* it uses no return probe on a program unless it is told to */
+	bool relays_commands;	  /* it knows a session's `command` */
 	const char *const *names;
 	size_t name_count;
 	const struct setup_warning *warnings;

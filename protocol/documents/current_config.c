@@ -1,6 +1,6 @@
 #include "protocol/documents/current_config.h"
 
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 void current_config_write(const struct current_config *c, struct buffer *out)
 {

@@ -1,7 +1,7 @@
 #include "protocol/documents/document.h"
 
 #include "support/text.h"
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 static enum document_kind kind_of(const char *root)
 {

@@ -1,12 +1,14 @@
 #include "protocol/documents/session.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "support/array.h"
 #include "support/text.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 #define NEWEST_VERSION 2
 
@@ -15,7 +17,7 @@ static const char *const buffer_modes[] = {
 	"streaming", "small", "normal", "large", "medium", NULL
 };
 static const char *const rates[] = { "", "none", "low", "normal", "high", NULL };
-static const char *const collectors[] = { "", "auto", "perf", "ftrace", NULL };
+static const char *const collectors[] = { "", "auto", "perf", "ftrace", "bpf", NULL };
 
 static const struct {
 	const char *name;
@@ -28,6 +30,11 @@ static const struct {
 	{ "off_cpu_profiling", offsetof(struct session, off_cpu_profiling) },
 	{ "gpu_timeline", offsetof(struct session, gpu_timeline) },
 	{ "scheduler_trace", offsetof(struct session, scheduler_trace) },
+	{ "annotations", offsetof(struct session, annotations) },
+	{ "markers", offsetof(struct session, markers) },
+	{ "wakeups", offsetof(struct session, wakeups) },
+	{ "cheap_markers", offsetof(struct session, cheap_markers) },
+	{ "compact_perf", offsetof(struct session, compact_perf) },
 };
 
 static int read_flags(struct session *s, const struct xml_element *root, struct error *err)
@@ -44,7 +51,8 @@ static int read_flags(struct session *s, const struct xml_element *root, struct 
 		enum session_flag flag = value ? SESSION_YES : SESSION_NO;
 		memcpy((char *)s + flags[i].offset, &flag, sizeof(flag));
 	}
-	return xml_get_bool(root, "pids_await_exec", &s->pids_await_exec, err);
+	int rc = xml_get_bool(root, "bin_levels", &s->bin_levels, err);
+	return rc < 0 ? rc : xml_get_bool(root, "pids_await_exec", &s->pids_await_exec, err);
 }
 
 static int read_words(struct session *s, const struct xml_element *root, struct error *err)
@@ -106,6 +114,45 @@ static int read_pids(struct session *s, const struct xml_element *root, struct e
 	}
 }
 
+/* The reverse of write_command(). */
+static int read_argument(char **out, const struct xml_element *e, struct arena *arena,
+			 struct error *err)
+{
+	char *word = *out = arena_alloc(arena, strlen(e->text) + 1, 1);
+	if (!word)
+		return error_no_memory(err);
+	for (const char *at = e->text; *at; at++, word++) {
+		*word = *at;
+		if (*at != '%')
+			continue;
+		bool is_hex = isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+		*word = (char)(is_hex ? strtol((char[]){ at[1], at[2], 0 }, NULL, 16) : 0);
+		if (!*word)
+			return xml_error(err, e, "%s",
+					 "in <argument>, a % starts a byte from %01 to %FF");
+		at += 2;
+	}
+	return 0;
+}
+
+static int read_command(struct session *s, const struct xml_element *root, struct error *err)
+{
+	size_t count = xml_count(root, "argument");
+	if (!count)
+		return 0;
+	char **words = arena_alloc(&s->arena, count + 1, sizeof(*words));
+	if (!words)
+		return error_no_memory(err);
+
+	s->command = words;
+	xml_for_each(e, root, "argument") {
+		int rc = read_argument(&words[s->command_count++], e, &s->arena, err);
+		if (rc < 0)
+			return rc;
+	}
+	return xml_get_bool(root, "only_command", &s->only_command, err);
+}
+
 static void read_texts(struct session *s, const struct xml_element *root)
 {
 	s->capture_command = xml_get_trimmed(root, "capture_command", &s->arena);
@@ -129,14 +176,18 @@ int session_read(struct session *s, const char *name, const void *bytes, size_t 
 	*s = (struct session){ 0 };
 	const struct xml_element *root;
 	int rc = xml_parse_as(&root, &s->arena, "session", name, bytes, length, err);
-	if (rc == 0)
+	if (rc == 0) {
+		s->warning = root->warning;
 		rc = read_numbers(s, root, err);
+	}
 	if (rc == 0)
 		rc = read_words(s, root, err);
 	if (rc == 0)
 		rc = read_flags(s, root, err);
 	if (rc == 0)
 		rc = read_pids(s, root, err);
+	if (rc == 0)
+		rc = read_command(s, root, err);
 	if (rc == 0)
 		read_texts(s, root);
 	return rc == 0 && s->arena.failed ? error_no_memory(err) : rc;
@@ -146,6 +197,8 @@ static void write_extensions(const struct session *s, struct xml_writer *w)
 {
 	if (s->has_resolution)
 		xml_putf(w, "resolution_ns", "%" PRIu64, s->resolution_ns);
+	if (s->bin_levels)
+		xml_put_bool(w, "bin_levels", true);
 	if (s->collector != SESSION_COLLECTOR_UNSET)
 		xml_put(w, "collector", collectors[s->collector]);
 	if (s->pids_await_exec)
@@ -158,6 +211,25 @@ static void write_extensions(const struct session *s, struct xml_writer *w)
 		xml_put(w, "pids", buffer_text(&pids));
 	w->out->failed |= pids.failed;
 	buffer_free(&pids);
+}
+
+/* XML cannot hold every byte, and its readers change white space. */
+static void write_command(const struct session *s, struct xml_writer *w)
+{
+	struct buffer text = { 0 };
+	if (s->only_command)
+		xml_put_bool(w, "only_command", true);
+	for (char *const *word = s->command; word && *word; word++) {
+		buffer_clear(&text);
+		for (const unsigned char *c = (const unsigned char *)*word; *c; c++)
+			buffer_printf(&text, *c > ' ' && *c < 0x7f && *c != '%' ? "%c" : "%%%02X",
+				      *c);
+		xml_open(w, "argument");
+		xml_put_text(w, buffer_text(&text));
+		xml_close(w, "argument");
+		w->out->failed |= text.failed;
+	}
+	buffer_free(&text);
 }
 
 void session_write(const struct session *s, struct buffer *out)
@@ -181,6 +253,7 @@ void session_write(const struct session *s, struct buffer *out)
 	xml_put(&w, "capture_working_dir", s->capture_working_dir);
 	xml_put(&w, "capture_user", s->capture_user);
 	write_extensions(s, &w);
+	write_command(s, &w);
 	for (size_t i = 0; i < s->image_count; i++) {
 		xml_open(&w, "image");
 		xml_put(&w, "path", s->images[i]);

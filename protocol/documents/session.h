@@ -31,9 +31,10 @@ enum session_collector {
 	SESSION_COLLECTOR_AUTO,
 	SESSION_COLLECTOR_PERF,
 	SESSION_COLLECTOR_FTRACE,
+	SESSION_COLLECTOR_BPF,
 };
 
-/* Strings are NULL when absent or blank. */
+/* Strings are NULL when absent or blank. A host's members need rows in typed_request.c. */
 struct session {
 	enum session_buffer buffer_mode;
 	enum session_rate sample_rate;
@@ -54,12 +55,22 @@ struct session {
 	/* Extensions. The reader takes them from anyone; the daemon decides who may use them. */
 	bool has_resolution;
 	uint64_t resolution_ns;
+	bool bin_levels;
 	enum session_flag scheduler_trace;
+	enum session_flag annotations;	 /* taken unless refused; on --stdio, only if asked for */
+	enum session_flag markers;	 /* also select the counter that logs trace_marker */
+	enum session_flag cheap_markers; /* the same, if an instance can have copies of them */
+	enum session_flag wakeups;	 /* also select the counter that times wake-ups */
+	enum session_flag compact_perf;
 	enum session_collector collector;
 	const pid_t *pids; /* a comma list in the XML */
 	size_t pid_count;
 	bool pids_await_exec;
+	char *const *command; /* to run and relay: words of any bytes, then NULL; or NULL */
+	size_t command_count;
+	bool only_command; /* count it and its children, and not the whole machine */
 
+	const char *warning; /* about the document's encoding */
 	struct arena arena;
 };
 

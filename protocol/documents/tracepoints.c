@@ -1,6 +1,6 @@
 #include "protocol/documents/tracepoints.h"
 
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 static int read_field(struct tracepoint_field *field, const struct xml_element *e,
 		      struct error *err)

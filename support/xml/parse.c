@@ -1,11 +1,11 @@
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <string.h>
 
 #include "support/text.h"
-#include "support/xml_tidy.h"
+#include "support/xml/tidy.h"
 
 /* Put around every document, so that it may have several roots. */
 #define WRAPPER "gavial-document"
@@ -32,6 +32,7 @@ struct builder {
 	size_t elements;
 	struct buffer text;
 	const struct xml_element *roots;
+	struct error warning;
 	int rc;
 	struct error *err;
 };
@@ -97,6 +98,8 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
 				   .line = current_line(b),
 				   .text = "" };
 	copy_attributes(b, e, attributes, (size_t)attribute_count);
+	if (b->depth && !b->roots && *b->warning.text)
+		e->warning = arena_copy(b->arena, b->warning.text);
 
 	if (b->depth) {
 		struct open_element *parent = &b->open[b->depth - 1];
@@ -216,14 +219,14 @@ static int build(struct builder *b)
 }
 
 static int prepare(struct buffer *out, const char *name, const void *bytes, size_t length,
-		   struct error *err)
+		   struct error *warning, struct error *err)
 {
 	if (length > XML_LIMIT_BYTES)
 		return error_set(err, EFBIG, "%s is larger than the limit of %u bytes", name,
 				 XML_LIMIT_BYTES);
 
 	struct buffer decoded = { 0 };
-	int rc = xml_decode(&decoded, name, bytes, length, err);
+	int rc = xml_decode(&decoded, name, bytes, length, warning, err);
 	const char *text = buffer_text(&decoded);
 	if (rc == 0 && !text[strspn(text, " \t\n")])
 		rc = error_set(err, ENODATA, "%s is empty", name);
@@ -244,7 +247,7 @@ int xml_parse(const struct xml_element **roots, struct arena *arena, const char 
 	struct builder b = {
 		.arena = arena, .name = arena_copy(arena, name), .input = &input, .err = err
 	};
-	int rc = prepare(&input, name, bytes, length, err);
+	int rc = prepare(&input, name, bytes, length, &b.warning, err);
 	if (rc == 0)
 		rc = build(&b);
 	buffer_free(&input);

@@ -1,11 +1,11 @@
-#include "support/xml_tidy.h"
+#include "support/xml/tidy.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "support/text.h"
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text pasted from a web page */
 #define NAME_LIMIT_BYTES 256

@@ -1,4 +1,4 @@
-/* xml_tidy.h: the two passes that turn what people write into XML that libxml2 takes. */
+/* tidy.h: the two passes that turn what people write into XML that libxml2 takes. */
 #pragma once
 
 #include <stddef.h>
@@ -7,9 +7,12 @@
 #include "support/buffer.h"
 #include "support/error.h"
 
-/* Appends the document as UTF-8 with LF line ends, and no NUL or byte-order mark. */
+/*
+ * Fills an empty buffer with the document as UTF-8 with LF line ends, and no NUL or byte-order
+ * mark. Sets the warning, which must be "", if the bytes are not in the encoding that is declared.
+ */
 int xml_decode(struct buffer *out, const char *name, const uint8_t *bytes, size_t length,
-	       struct error *err);
+	       struct error *warning, struct error *err);
 
 /*
  * Appends decoded text with every attribute value quoted and escaped, and without its comments,

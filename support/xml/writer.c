@@ -1,4 +1,4 @@
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 #include <stdarg.h>
 #include <stdio.h>

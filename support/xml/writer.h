@@ -1,5 +1,5 @@
 /*
- * xml_writer.h: writes indented XML in which any text stays text. Bytes that XML cannot hold are
+ * writer.h: writes indented XML in which any text stays text. Bytes that XML cannot hold are
  * spelt \xNN. Set `out` and leave the rest zero; check out->failed at the end.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "support/buffer.h"
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 struct xml_writer {
 	struct buffer *out;

@@ -1,4 +1,4 @@
-#include "support/xml.h"
+#include "support/xml/xml.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /*
  * xml.h: reads XML as people write it into a constant tree of UTF-8 text.
  *
- * The declaration is optional; the bytes may be UTF-8, UTF-16 or Latin-1, whatever it claims;
- * attribute values need no quotes; and there may be several roots. Nothing but the given bytes is
- * ever read: a document that declares entities is refused.
+ * The declaration is optional; the bytes may be in the encoding that it names, or else UTF-8,
+ * UTF-16 or Latin-1; attribute values need no quotes; and there may be several roots. Nothing but
+ * the given bytes is ever read: a document that declares entities is refused.
  */
 #pragma once
 
@@ -35,6 +35,8 @@ struct xml_element {
 	const char *text; /* of an element without children; else "" */
 	const struct xml_element *children;
 	const struct xml_element *next;
+	const char
+		*warning; /* on the first root: about the encoding, with file and line; or NULL */
 };
 
 /*
@@ -61,7 +63,13 @@ size_t xml_count(const struct xml_element *parent, const char *name);
 /* An attribute's value as written, or NULL. e may be NULL. */
 const char *xml_get(const struct xml_element *e, const char *name);
 
-/* The same without white space around it; NULL if that leaves nothing. */
+static inline const char *xml_get_or_empty(const struct xml_element *e, const char *name)
+{
+	const char *value = xml_get(e, name);
+	return value ? value : "";
+}
+
+/* xml_get() without white space around it; NULL if that leaves nothing. */
 const char *xml_get_trimmed(const struct xml_element *e, const char *name, struct arena *arena);
 
 /* These leave *value alone if the attribute is absent or blank. Errors name file and line. */

@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "events/page.h"
+#include "events/decode/page.h"
 #include "support/file.h"
 #include "support/text.h"
 

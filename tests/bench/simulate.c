@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "events/engine.h"
+#include "events/engine/engine.h"
 #include "support/clock.h"
 #include "support/text.h"
 

@@ -18,6 +18,9 @@ TRACEFS = pathlib.Path("/sys/kernel/tracing")
 # A span that is open when the capture starts is seen only by one of its two events.
 EDGE_EVENTS = 2
 
+# What each step of the system call load adds, so that a sum also tells how many were received.
+STEP_VALUE = 1_000_003
+
 # The priorities that the ping-pong load's threads, and any other, can have.
 LOAD_PRIORITY = 120 + os.getpriority(os.PRIO_PROCESS, 0)
 LOWEST_PRIORITY = 139
@@ -120,23 +123,25 @@ class Tool:
         return run
 
     def check(self, load, report, outer, count, total, lost):
-        """Returns the number of events that the load made."""
+        """Received plus lost must equal generated. Returns the number that the load made."""
         steps = sum(map(int, re.findall(r" count=(\d+)", report)))
         if load.stat_line:
             (a, b), (c, d) = (stat_counts(text, load.stat_line) for text in (report, outer))
             least, most = b - a - EDGE_EVENTS, d - c
             # Each step of ping-pong is a switch to the load. The few others may be to any task.
             least = steps or least
-            least_sum = steps * LOAD_PRIORITY
-            most_sum = least_sum + (most - steps) * LOWEST_PRIORITY
+            least_sum = (steps - lost) * LOAD_PRIORITY
+            most_sum = steps * LOAD_PRIORITY + (most - steps) * LOWEST_PRIORITY
         else:
             least, most = steps, steps + 1000  # other programs' calls add nothing to the sum
-            least_sum = most_sum = sum(map(int, re.findall(r" sum=(\d+)", report)))
+            least_sum = most_sum = (steps - lost) * STEP_VALUE
 
-        if count is not None and not lost and not least <= count <= most:
-            self.wrong(f"{self.name} counted {count}, not {least} to {most}")
-        if load.field and total is not None and not lost and not least_sum <= total <= most_sum:
-            self.wrong(f"{self.name} summed {total}, not {least_sum} to {most_sum}")
+        if count is not None and not least <= count + lost <= most * len(load.tracepoints):
+            self.wrong(f"{self.name} counted {count} and lost {lost}, not {least} to {most}")
+        if count is not None and count > most:
+            self.wrong(f"{self.name} counted {count}, over {most}")
+        if load.field and total is not None and not least_sum <= total <= most_sum:
+            self.wrong(f"{self.name} summed {total} and lost {lost}, not {least_sum} to {most_sum}")
         return least
 
     def wrong(self, message):
@@ -160,10 +165,14 @@ class Gavial(Tool):
                 "no", "-E", events, "-C", ",".join(c["counter"] for c in self.counters),
                 *self.flags, "-x", "yes", "-A", *inner]
 
-    def result(self, load, stdout):
+    def report(self):
         report = json.loads(subprocess.check_output(
             [self.bench.build / "gavial", "report", "--json", self.output]))
         self.collector = report["capture"]["collector"]
+        return report
+
+    def result(self, load, stdout):
+        report = self.report()
         first = self.counters[0]
         counter = report["counters"][first["counter"]]
         value, lost = counter["total"], report["counters"]["Capture_lost_events"]["total"]
@@ -173,6 +182,34 @@ class Gavial(Tool):
                         if series["part"] != "unmatched_ends")
         is_sum = "arg" in first or "(" in first.get("regex", "").replace("\\(", "")
         return (None, value, lost) if is_sum else (value, None, lost)
+
+
+class Session(Gavial):
+    """The daemon's own selection of counters. Its scheduler data is what is checked."""
+
+    def __init__(self, bench, name, *flags):
+        super().__init__(bench, name, [], *flags)
+
+    def command(self, load, inner):
+        # With -S yes, the command only says for how long.
+        return [self.bench.build / "gatord", "-o", self.output, *self.flags, "-S", "yes", "-A",
+                *inner]
+
+    def result(self, load, stdout):
+        report = self.report()
+        lost = sum(problem["count"] for problem in report["verdict"]["problems"]
+                   if problem["kind"] == "lost_scheduler")
+        switches = sum(cpu["switches"] for cpu in report["cpus"])
+        return switches + report["scheduler"]["missing_switches"], None, lost
+
+
+class Bystander(Gavial):
+    """Its counter watches something that the load never does."""
+
+    def result(self, load, stdout):
+        if super().result(load, stdout) != (None, 0, 0):
+            self.wrong(f"{self.name} counted another system call")
+        return None, None, 0
 
 
 class Floor(Tool):
@@ -195,10 +232,11 @@ class Floor(Tool):
 
 class PerfRecord(Tool):
     name = "perf record"
+    more = ()
 
     def command(self, load, inner):
         return ["perf", "record", "-B", "-N", "--no-bpf-event", "-a", "-m", "2048", "-o",
-                self.output, "-e", load.tracepoints[0].replace("/", ":"), "--", *inner]
+                self.output, "-e", load.tracepoints[0].replace("/", ":"), *self.more, "--", *inner]
 
     def result(self, load, stdout):
         stats = subprocess.run(["perf", "report", "--stats", "-i", self.output],
@@ -206,6 +244,15 @@ class PerfRecord(Tool):
         count = re.search(r"SAMPLE events:\s*(\d+)", stats)
         lost = re.search(r"LOST_SAMPLES events:\s*(\d+)\s*\Z", stats)
         return int(count[1]) if count else 0, None, int(lost[1]) if lost else 0
+
+
+class PerfProfile(PerfRecord):
+    """Collects what a default session does: the load's tracepoint, and PC samples with stacks."""
+
+    more = ("-e", "cpu-clock/freq=1000,call-graph=fp/")
+
+    def result(self, load, stdout):
+        return None, None, super().result(load, stdout)[2]
 
 
 class Bpftrace(Tool):

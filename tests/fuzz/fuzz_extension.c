@@ -14,6 +14,7 @@
 REWRITER(series, const struct series *)
 REWRITER(sample, const struct sample *)
 REWRITER(timing, const struct timing *)
+REWRITER(values, const struct values *)
 REWRITER(hit, const struct hit *)
 REWRITER(notice, const struct notice *)
 REWRITER(progress, uint64_t)
@@ -31,9 +32,9 @@ static void rewrite_route(void *writer, uint32_t key, uint32_t series)
 
 static int rewrite(struct cursor messages, struct extension_writer *out)
 {
-	static const struct sink_ops ops = { rewrite_fact,     rewrite_series, rewrite_sample,
-					     rewrite_timing,   rewrite_hit,    rewrite_notice,
-					     rewrite_progress, rewrite_end };
+	static const struct sink_ops ops = { rewrite_fact,   rewrite_series,   rewrite_sample,
+					     rewrite_timing, rewrite_values,   rewrite_hit,
+					     rewrite_notice, rewrite_progress, rewrite_end };
 	struct extension_reader reader = { .sink = { &ops, out }, .route = rewrite_route };
 	struct error err;
 	int rc = extension_read(&reader, &messages, &err);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "protocol/attrs.h"
+#include "protocol/command_frame.h"
 #include "protocol/perf_data.h"
 #include "protocol/summary.h"
 #include "protocol/values.h"
@@ -60,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct buffer seen = { 0 };
 	struct external piece;
+	struct command_news news;
 	uint32_t cpu;
 	struct cursor c;
 	switch (frame_open(&c, data, size)) {
@@ -80,6 +82,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	case FRAME_EXTERNAL:
 		if (external_read(&c, &piece) == 0)
 			buffer_add(&seen, piece.bytes, piece.length);
+		break;
+	case FRAME_COMMAND:
+		if (command_frame_read(&c, &news) == 0 && news.length)
+			buffer_add(&seen, news.bytes, news.length);
 		break;
 	case FRAME_PERF_ATTRS:
 		read_attrs(c, &seen);

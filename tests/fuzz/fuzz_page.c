@@ -1,7 +1,7 @@
 /* Feeds ftrace pages to one meter of each kind, on two CPUs. */
 #include <stdlib.h>
 
-#include "events/engine.h"
+#include "events/engine/engine.h"
 #include "support/array.h"
 #include "tests/fuzz/fuzz.h"
 

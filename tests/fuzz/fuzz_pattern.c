@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "events/pattern.h"
-#include "events/pattern_syntax.h"
+#include "events/decode/pattern_value.h"
+#include "events/text/pattern_syntax.h"
 #include "tests/fuzz/fuzz.h"
 
 static void compare_with_regexec(const struct pattern *p, const char *regex, const char *text)
@@ -40,7 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (text && pattern_compile(&p, regex, &err) == 0) {
 		size_t offset = (size_t)(text - regex);
 		int64_t value;
-		pattern_value(p, (const char *)data + offset, size - offset, &value);
+		struct pattern_reader reader = pattern_reader_for(p, NULL);
+		pattern_value(&reader, (const char *)data + offset, size - offset, &value, NULL);
 		if (pattern_is_direct(p))
 			compare_with_regexec(p, regex, text);
 	}

@@ -1,7 +1,7 @@
 /* The input is 64 bytes of attr, then records. Whatever a decoded record points at is read. */
 #include <stdlib.h>
 
-#include "events/perf_record.h"
+#include "events/decode/perf_record.h"
 #include "support/map.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,9 +2,10 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "daemon/polled/devices.h"
-#include "daemon/polled/value_file.h"
+#include "daemon/sources/polled/devices.h"
+#include "daemon/sources/polled/value_file.h"
 #include "support/buffer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -15,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	int64_t value;
 	(void)meminfo_bytes(text, "MemFree", &value);
-	(void)value_from_text(text, NULL, &value);
+	(void)value_from_text(text, strlen(text), NULL, &value);
 	for (enum device_kind kind = DEVICE_NETWORK; kind <= DEVICE_DISK; kind++) {
 		struct devices devices = { .kind = kind, .root = "/nonexistent" };
 		devices_update(&devices, text);

@@ -4,10 +4,11 @@
  */
 #include <stdlib.h>
 
-#include "host/common/json.h"
-#include "host/common/verdict.h"
-#include "host/report/render.h"
+#include "host/commands/report/render.h"
+#include "host/results/sched.h"
+#include "host/results/verdict.h"
 #include "host/stream/feed.h"
+#include "host/text/json.h"
 #include "protocol/pack.h"
 #include "support/clock.h"
 #include "tests/fuzz/fuzz.h"
@@ -38,12 +39,15 @@ static void check_sample(void *context, const struct sample *sample)
 		abort();
 }
 
-static void check_switch(void *context, const struct task_switch *change)
+static void check_stretch(void *context, const struct sched_stretch *stretch)
 {
 	const struct stream *s = context;
-	if (change->cpu >= stream_info(s)->cpu_count)
+	if (stretch->cpu >= stream_info(s)->cpu_count || stretch->to_ns < stretch->from_ns ||
+	    !stretch->thread != (stretch->state >= SCHED_NOBODY))
 		abort();
-	tasks_mapping(stream_tasks(s), change->next_tid, 0x401000, change->time_ns);
+	if (stretch->thread)
+		tasks_mapping(stream_tasks(s), stretch->thread->process->pid, 0x401000,
+			      stretch->from_ns);
 }
 
 static void check_interval(void *context, const struct interval *interval)
@@ -76,12 +80,18 @@ static void play(struct stream *s, uint8_t flags, struct cursor *in)
 	    totals_open(&totals, s, NULL) < 0)
 		return;
 	stream_keep_symbols(s);
-	stream_watch_switches(s, check_switch, s);
+	struct sched *model = NULL;
+	if (sched_open(&model, s, NULL) == 0)
+		sched_listen(model,
+			     &(struct sched_listener){
+				     .stretch = check_stretch, .context = s, .wants_stacks = true },
+			     NULL);
 	if (flags & FLAG_EVERY_HIT)
 		stream_set_raw_resolution(s, 0);
 	if (flags & FLAG_INTERVALS)
-		stream_set_intervals(s, &(struct gate_config){ 100 * NS_PER_MS, 60 * NS_PER_S,
-							       check_interval, NULL });
+		stream_set_intervals(s, &(struct interval_buffer_config){ 100 * NS_PER_MS,
+									  60 * NS_PER_S,
+									  check_interval, NULL });
 	while (cursor_left(in)) {
 		struct buffer frame = next_piece(in);
 		stream_feed(s, frame.data, frame.length);
@@ -90,6 +100,7 @@ static void play(struct stream *s, uint8_t flags, struct cursor *in)
 	stream_end_feed(s, NULL);
 	report(s, totals);
 	totals_close(totals);
+	sched_close(model);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

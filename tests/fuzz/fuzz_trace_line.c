@@ -1,7 +1,7 @@
 /* The first byte says where to cut the rest. The cuts must make no difference to the entries. */
 #include <stdlib.h>
 
-#include "events/trace_line.h"
+#include "events/text/trace_line.h"
 #include "support/map.h"
 #include "tests/fuzz/fuzz.h"
 

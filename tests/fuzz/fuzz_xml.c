@@ -4,8 +4,9 @@
 #include <libxml/parser.h>
 #include <stdlib.h>
 
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "protocol/documents/captured.h"
+#include "protocol/documents/checks.h"
 #include "protocol/documents/configuration.h"
 #include "protocol/documents/counters.h"
 #include "protocol/documents/request.h"
@@ -67,5 +68,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	READ_AND_WRITE(captured, captured);
 	READ_AND_WRITE(counters, counters_document);
 	READ_AND_WRITE(tracepoints, tracepoints_document);
+	READ_AND_WRITE(checks, checks_document);
 	return 0;
 }

@@ -1,5 +1,8 @@
 """Fixtures for tests in guest kernels."""
 
+import re
+from collections import defaultdict
+
 import pytest
 
 from harness.guest import GUESTS, GuestMachine, VirtualMachine
@@ -8,20 +11,26 @@ from harness.programs import Gatord, Load, Program
 from harness.tracing import Tracing
 
 
+class GuestGatord(Gatord):
+    def cluster(self):
+        """The start of the names of the CPU's own counters."""
+        return re.search(r"\b(\w+)_system\b", self.run("--print", "counters").stdout)[1]
+
+
 def guest_of(item):
     return getattr(item, "callspec", None) and item.callspec.params.get("vm")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """Drops the guests that a test or the command line rules out, and groups the rest by boot."""
+    """Drops the guests that the command line rules out, and groups the rest by boot."""
     def wanted(item):
-        name, marker = guest_of(item), item.get_closest_marker("guests")
-        named = marker.args if marker else GUESTS
-        assert set(named) <= set(GUESTS), f"{item.nodeid} names an unknown guest"
-        return not name or name in named and name in (config.getoption("guest") or GUESTS)
+        return guest_of(item) in [None, *(config.getoption("guest") or GUESTS)]
 
-    items[:] = sorted(filter(wanted, items), key=lambda item: guest_of(item) or "")
+    def place(item):
+        return [None, *GUESTS].index(guest_of(item)), "last_of_its_boot" in item.fixturenames
+
+    items[:] = sorted(filter(wanted, items), key=place)
 
 
 @pytest.fixture(scope="session", params=list(GUESTS))
@@ -31,10 +40,43 @@ def vm(request, tmp_path_factory):
     machine.power_off()
 
 
+@pytest.fixture(scope="session")
+def tests_run():
+    """For each test, the answers to its differs_with in the guests where it has run."""
+    return defaultdict(set)
+
+
 @pytest.fixture
-def guest(vm, tmp_path):
+def suitable(request, vm, tests_run, tmp_path):
+    """Skips a test that is not for this guest. One that is for no guest fails."""
+    item, options = request.node, request.config.option
+    runs = tests_run[item.nodeid.replace(vm.name, "")]
     if not vm.running:
         vm.boot()
+
+    def lacking(marker):
+        return tuple(feature for each in item.iter_markers(marker) for feature in each.args
+                     if not GuestMachine(vm, tmp_path).has(feature))
+
+    if lacking("needs"):
+        was_last_chance = vm.name == list(GUESTS)[-1] and not options.guest
+        assert runs or not was_last_chance, "no guest has what this test needs"
+        pytest.skip(f"optional: this guest lacks {lacking('needs')}")
+    variant = lacking("differs_with")
+    if options.short and variant in runs and not item.get_closest_marker("every_guest"):
+        pytest.skip("optional: it has run in another guest")
+    runs.add(variant)
+
+
+@pytest.fixture
+def last_of_its_boot(suitable, vm):
+    """For a change that cannot be undone. Ask for it before the guest, so that it ends after it."""
+    yield
+    vm.power_off()
+
+
+@pytest.fixture
+def guest(suitable, vm, tmp_path):
     machine = GuestMachine(vm, tmp_path)
     yield machine
     try:
@@ -56,7 +98,7 @@ def local(tmp_path):
 
 @pytest.fixture
 def gatord(guest):
-    return Gatord(guest)
+    return GuestGatord(guest)
 
 
 @pytest.fixture
@@ -72,6 +114,12 @@ def load(guest):
 @pytest.fixture
 def cpus(guest):
     return guest.cpus[0], guest.cpus[-1]
+
+
+@pytest.fixture
+def online(cpus):
+    """The file that switches the second of `cpus` off and on."""
+    return f"/sys/devices/system/cpu/cpu{cpus[1]}/online"
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tarfile
+from urllib.request import urlopen
 
 import pytest
 
@@ -14,10 +15,10 @@ from harness import BUILD, wait_until
 from harness.capture import Capture
 from harness.client import Client
 from harness.events import SUM, SUM_EVENT, write_events
-from harness.guest import DEFAULT_PORT, VirtualMachine
+from harness.guest import DEFAULT_PORT, SPARE_PORTS, VirtualMachine
 from harness.totals import assert_sums
-from harness.tracing import descendants
-from harness.wire import Attrs
+from harness.tracing import capture_process
+from harness.wire import Attrs, Frame
 
 AGENT_UNIT = b"""[Service]
 ExecStart=/usr/bin/agent
@@ -98,6 +99,69 @@ def capture_with_everything_on(guest, load, efficient):
     assert re.search(r"^ffff\w+ T ", capture.messages[Attrs.KALLSYMS][0], re.M)
 
 
+def restart(guest, options):
+    guest.sh(f"sed -i '/^GATORD_OPTIONS=/d' /etc/default/gatord; "
+             f"echo 'GATORD_OPTIONS=\"{options}\"' >> /etc/default/gatord; "
+             "systemctl reset-failed gatord; systemctl restart gatord")
+
+
+def hear_of_hotplug(guest, load):
+    client = connect(guest)
+    client.start([SUM, "Linux_meminfo_memfree"], use_efficient_ftrace="yes")
+    # The second column is the protocol, and 15 is that of the kernel's announcements.
+    sockets = guest.sh(f"ls -l /proc/{capture_process(guest, main_pid(guest))}/fd")
+    assert any(f"[{row.split()[-1]}]" in sockets and row.split()[1] == "15"
+               for row in guest.read("/proc/net/netlink").splitlines())
+    guest.sh("cd /sys/devices/system/cpu/cpu3; echo 0 > online; echo 1 > online")
+    client.read_until(lambda capture: after_return(capture, 3))
+    totals = load.fire("signal", COUNTS)
+    assert_sums(client.stop(), SUM, totals)
+
+
+def after_return(capture, cpu):
+    """Whether values have come since the CPU came back, so that every source has heard of it."""
+    last_attrs = max((i for i, (kind, _) in enumerate(capture.frames) if kind == Frame.PERF_ATTRS),
+                     default=0)
+    return (sum(which == cpu for _, which in capture.messages[Attrs.CPU_ONLINE]) == 2
+            and any(kind == Frame.BLOCK_COUNTER for kind, _ in capture.frames[last_attrs:]))
+
+
+def pause_a_process(guest):
+    """Only a pause wakes this sleeper, and so makes it switch."""
+    target = guest.start("sleep", 1000)
+
+    def switches():
+        return re.search(r"^voluntary.*", guest.read(f"/proc/{target.pid}/status"), re.M)[0]
+
+    restart(guest, f"--pid {target.pid}")
+    before = switches()
+    client = connect(guest)
+    client.start([SUM])
+    client.stop()
+    assert switches() != before
+
+
+def serve_metrics(guest, load):
+    port = SPARE_PORTS[0]
+    restart(guest, f"--metrics :{port} -C {SUM}")
+    totals = load.fire("signal", {0: 100})
+    url = "http://%s:%d/metrics" % guest.vm.addresses[port]
+    wait_until(lambda: f'{{cpu="0"}} {totals.sum}\n'.encode() in urlopen(url).read(), "the metrics")
+
+
+def fly_with_the_example(guest, gavial):
+    """As docs/triggers.md says, but for the address, which stays the test's."""
+    example = "/usr/share/doc/gatord/examples/flight-recorder"
+    guest.sh(f"cp {example}/triggers.xml {DROP_INS}")
+    restart(guest, guest.sh(f". {example}/gatord.default; echo $GATORD_OPTIONS").strip())
+    guest.sh("systemctl kill --kill-who=main -s USR2 gatord")
+    target = ["snapshot", "--target", "%s:%d" % guest.vm.addresses[DEFAULT_PORT]]
+    wait_until(lambda: any("signal" in snapshot["causes"] for snapshot in gavial.run(
+        *target, "--list", "--json").json()["snapshots"]), "the snapshot")
+    gavial.run(*target, "--fetch", "latest", "-o", "fetched")
+    assert "ftrace_oom_kill" in gavial.run("report", "--strict", "fetched").stdout
+
+
 @pytest.mark.time_limit(1200)
 def test_life_of_the_service(guest, gavial, load, tracing, tmp_path):
     before = tracing.snapshot()
@@ -113,12 +177,19 @@ def test_life_of_the_service(guest, gavial, load, tracing, tmp_path):
     report = gavial.run("report", "--json", tmp_path / "gavial.apc").json()
     assert report["capture"]["collector"] == "ftrace+bpf"
 
+    restart(guest, "--collector perf")
+    hear_of_hotplug(guest, load)
+    pause_a_process(guest)
+    serve_metrics(guest, load)
+    fly_with_the_example(guest, gavial)
+    restart(guest, "")
+
     # Killed in mid-capture, it comes back and removes what it left in the kernel.
     with connect(guest) as client:
         client.start([SUM])
         assert tracing.instances()
         pid = main_pid(guest)
-        guest.sh(f"kill -{int(signal.SIGKILL)} {pid} {descendants(guest, pid)[0]}")
+        guest.sh(f"kill -{int(signal.SIGKILL)} {pid} {capture_process(guest, pid)}")
     wait_until(lambda: main_pid(guest) not in (0, pid)
                and guest.run("systemctl", "is-active", "gatord", status=None).returncode == 0,
                "the service to restart")

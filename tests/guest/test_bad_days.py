@@ -7,12 +7,12 @@ from capturing import (QUIET, STARTED, WHOLE_MACHINE, assert_received_and_lost_a
 from harness import events, wait_until
 from harness.capture import Capture
 from harness.events import CALLS, COLLECTORS, SUM, SUM_EVENT
+from harness.guest import in_every_guest
 from harness.tracing import TRACEFS
 
 
-@pytest.mark.guests("arm64-6.12", "armhf-6.1")
-@pytest.mark.parametrize("collector", COLLECTORS)
-def test_ring_overflow_is_counted_exactly(gatord, guest, load, tmp_path, collector):
+@pytest.mark.parametrize("collector", in_every_guest("perf", COLLECTORS))
+def test_ring_overflow_is_counted_exactly(gatord, guest, load, cpus, tmp_path, collector):
     # Syscall events differ by architecture, so this counts the signal load's hits.
     hits = SUM_EVENT | {"counter": CALLS, "filter": "errno == 1"}
     daemon = gatord.serve("-E", events.write_events(tmp_path / "hits.xml", hits),
@@ -20,13 +20,12 @@ def test_ring_overflow_is_counted_exactly(gatord, guest, load, tmp_path, collect
     client = daemon.connect()
     client.start([CALLS])
     with frozen_capture(guest, daemon):
-        totals = load.fire("signal", {0: 2000, 3: 1500}, "--value", 1)
+        totals = load.fire("signal", {cpus[0]: 4000, cpus[1]: 3000}, "--value", 1)
     assert_received_and_lost_add_up(client.stop(), totals)
 
 
-@pytest.mark.guests("arm64-6.1", "armhf-6.1")
-def test_attaching_counts_old_children(gatord, load, load_events, tmp_path):
-    target = load.hold("signal", {1: 1000, 2: 500}, "--forks", "--early")
+def test_attaching_counts_old_children(gatord, load, load_events, cpus, tmp_path):
+    target = load.hold("signal", {cpus[0]: 1000, cpus[1]: 500}, "--forks", "--early")
     process = gatord.start("-o", tmp_path / "app.apc", *QUIET, "-E", load_events, "-C", SUM,
                            "-i", target.pid)
     process.wait_for(STARTED)
@@ -36,7 +35,6 @@ def test_attaching_counts_old_children(gatord, load, load_events, tmp_path):
     assert Capture.read(tmp_path / "app.apc").per_thread(SUM) == totals.sum_per_thread
 
 
-@pytest.mark.guests("arm64-6.1")
 def test_a_kill_stops_our_tracing_and_nobody_elses(gatord, guest, load, load_events, tracing,
                                                    tmp_path):
     event = f"{TRACEFS}/events/signal/signal_generate"
@@ -48,7 +46,7 @@ def test_a_kill_stops_our_tracing_and_nobody_elses(gatord, guest, load, load_eve
     flags = [*WHOLE_MACHINE, "-E", load_events, "-C", SUM]
     process = gatord.start("-o", tmp_path / "killed.apc", *flags)
     process.wait_for(STARTED)
-    pids = f"{process.pid} {capture_process(guest, process)}"
+    pids = f"{process.pid} {capture_process(guest, process.pid)}"
     guest.sh(f"kill -STOP {pids}; kill -KILL {pids} || true")
     process.wait()
     name, = tracing.instances()
@@ -61,7 +59,7 @@ def test_a_kill_stops_our_tracing_and_nobody_elses(gatord, guest, load, load_eve
     assert guest.read(f"{TRACEFS}/trace").count("sig=23 ") == 50
 
 
-@pytest.mark.guests("arm64-6.1")
+@pytest.mark.needs("test modules")
 @pytest.mark.parametrize("collector", ["pages", "perf"])
 def test_unloading_a_module_spoils_no_other_counter(gatord, guest, load, tmp_path, collector):
     guest.insmod("vendor_events")
@@ -72,10 +70,12 @@ def test_unloading_a_module_spoils_no_other_counter(gatord, guest, load, tmp_pat
     client.start([hot["counter"], SUM])
     guest.write("/sys/module/vendor_events/parameters/hot", 1)
     totals = load.fire("signal", {1: 1000})
+    client.read_until(lambda capture: capture.total(SUM) == totals.sum)
 
-    # The kernel pins a module while its events are on; if it did not, the capture must say so.
+    # perf pins the module. ftrace lets it go and discards unread records, which must be said.
     removal = guest.run("rmmod", "vendor_events", status=None)
     capture = client.stop()
-    assert removal.returncode != 0 or "vendor" in daemon.stderr
+    assert (removal.returncode != 0) == (collector == "perf")
+    assert collector == "perf" or daemon.wait_for("vendor")
     assert (capture.total(hot["counter"]), capture.total(SUM)) == (1, totals.sum)
     assert daemon.stop() == 0

@@ -10,7 +10,7 @@ from harness.events import SUM, SUM_EVENT, write_events
 FROM_TEXT = "ftrace_test_text"
 
 
-@pytest.mark.guests("arm64-6.12", "armhf-6.1")
+@pytest.mark.differs_with("32-bit programs")
 @pytest.mark.parametrize("flags", [[], ["--forward-raw"]], ids=["evaluated", "raw"])
 def test_totals_are_exact(gatord, gavial, load, cpus, tmp_path, flags):
     regex_only = dict(counter=FROM_TEXT, enable=SUM_EVENT["tracepoint"], regex=SUM_EVENT["regex"])

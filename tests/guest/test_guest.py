@@ -5,13 +5,13 @@ import signal
 import pytest
 
 from harness import wait_until
-from harness.guest import GUESTS
 from harness.tracing import TRACEFS
 
 
+@pytest.mark.every_guest
 def test_kernel_and_cpus(guest):
-    assert guest.sh("uname -r").startswith(GUESTS[guest.name].version + ".")
-    assert guest.read("/sys/devices/system/cpu/online") == "0-3\n"
+    assert guest.sh("uname -r").startswith(guest.name.rpartition("-")[2] + ".")
+    assert guest.read("/sys/devices/system/cpu/online") == f"0-{guest.cpus[-1]}\n"
 
 
 def test_status_signals_and_users(guest):
@@ -19,7 +19,7 @@ def test_status_signals_and_users(guest):
     assert guest.start("sleep", 600).stop(signal.SIGKILL) == -signal.SIGKILL
 
 
-@pytest.mark.guests("arm64-6.1", "amd64-6.1")
+@pytest.mark.needs("test modules")
 def test_modules_fire_their_tracepoints(guest):
     guest.insmod("vendor_events")
     guest.insmod("fake_thermal")
@@ -30,9 +30,9 @@ def test_modules_fire_their_tracepoints(guest):
     guest.write("/sys/module/vendor_events/parameters/hot", 5_000_000_000)
     guest.write("/sys/module/fake_thermal/parameters/frequency", 1_200_000)
     guest.write("/sys/module/fake_thermal/parameters/temperature", 90_000)
-    expected = ["hot: throttle_count=5000000000", "state=1200000 cpu_id=3", "temp=90000",
-                "thermal_zone_trip"]
-    if guest.name.startswith("amd64"):
+    expected = ["hot: throttle_count=5000000000", f"state=1200000 cpu_id={guest.cpus[-1]}",
+                "temp=90000", "thermal_zone_trip"]
+    if guest.has("machine checks"):
         guest.write(f"{instance}/events/mce/enable", 1)
         guest.inject_mce(1)
         expected.append("mce_record: CPU: 1")

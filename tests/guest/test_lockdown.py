@@ -2,19 +2,13 @@
 
 import pytest
 
+from harness.doctor import diagnose
 from harness.events import SUM
 
 
-@pytest.fixture
-def last_of_its_boot(vm):
-    """Lockdown cannot be lifted. Ask for this before the guest, so that it ends after it."""
-    yield
-    vm.power_off()
-
-
-@pytest.mark.guests("arm64-6.1")
+@pytest.mark.needs("lockdown")
 def test_lockdown_is_named_and_perf_takes_over(last_of_its_boot, gatord, guest, load, load_events,
-                                               tmp_path):
+                                               gavial, tmp_path):
     guest.sh("mount -t securityfs nodev /sys/kernel/security")
     guest.write("/sys/kernel/security/lockdown", "confidentiality")
 
@@ -24,3 +18,9 @@ def test_lockdown_is_named_and_perf_takes_over(last_of_its_boot, gatord, guest, 
     with gatord.recording(*flags) as recording:
         totals = load.fire("signal", {1: 1000})
     assert recording.capture.total(SUM) == totals.sum
+
+    guest.sh("umount /sys/kernel/security")
+    found = diagnose(gavial, "--target", gatord.serve().target)
+    assert found.having("failed") == {"lockdown"} and found.is_exact("capture_perf", guest.cpus)
+    assert "lockdown=integrity" in found["lockdown"]["advice"]
+    assert found.ruled_out_by("lockdown") >= {"ftrace", "kprobes", "uprobes", "capture_ftrace"}

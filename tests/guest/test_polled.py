@@ -27,7 +27,7 @@ def test_memory_and_network_agree_with_proc(gatord, guest):
     assert {a.value + b.value for a, b in pairs} == {total}
 
 
-@pytest.mark.guests("arm64-6.1")
+@pytest.mark.needs("test modules")
 def test_sensor_is_offered_and_followed(gatord, guest):
     guest.insmod("fake_thermal")
     name = "hwmon_fake_0_temp1"

@@ -10,7 +10,7 @@ from harness import raw
 from harness.capture import Capture, sums
 from harness.wire import Attrs, Frame
 
-pytestmark = pytest.mark.guests("amd64-6.1")
+pytestmark = pytest.mark.needs("x86")
 
 SUM, CALLS, TEXT = (f"ftrace_example_{name}" for name in ("sum", "calls", "text"))
 SUM_PER_CPU, CALLS_PER_CPU = {0: 1_001_000, 1: 500_500}, {0: 500, 1: 1500}

@@ -5,8 +5,6 @@ import pytest
 from harness.tracing import TRACEFS
 from perf_checks import problems
 
-pytestmark = pytest.mark.guests("amd64-6.1")
-
 CLOCK = "PERF_COUNT_SW_CPU_CLOCK"
 
 
@@ -34,3 +32,17 @@ def test_kernel_annotations_are_forwarded_unless_disabled(guest, gatord):
              if attr.config == capture.formats["gator_text"].id)
     assert [len(sample.raw) > 0 for sample in capture.perf_samples(key)] == [True]
     assert "gator_text" not in gatord.capture("-D", *command).formats
+
+
+@pytest.mark.needs("32-bit kernel")
+def test_32_bit_arm_has_stacks_with_the_advised_flags(guest, gatord, gavial, load, tmp_path):
+    """Of the two programs, only lives is built with those flags."""
+    def profile(*command):
+        copy = tmp_path / "root" / str(command[0]).lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        guest.run("cp", command[0], copy)
+        capture = gatord.capture("-r", "low", "-A", *command)
+        return gavial.run("profile", "--folded", "--symfs", tmp_path / "root", capture.folder)
+
+    assert "-marm -mapcs-frame" in profile(*load.argv("spin", {0: 300})).stderr
+    assert ";main;" in profile("/usr/bin/lives", "reborn").stdout

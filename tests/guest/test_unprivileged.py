@@ -8,8 +8,6 @@ from harness.programs import Totals
 from harness.tracing import TRACEFS
 from perf_checks import KEY_CLOCK, KEY_SWITCHES
 
-pytestmark = pytest.mark.guests("arm64-6.1")
-
 USER = 1000
 FAULTS = "PERF_COUNT_SW_PAGE_FAULTS"
 
@@ -81,6 +79,7 @@ def test_an_unreadable_tracefs_is_named(gatord, load_events, paranoid, tmp_path)
     assert TRACEFS in refusal(gatord, tmp_path, "-E", load_events, "-C", SUM, "-A", "true")
 
 
+@pytest.mark.needs("arm64")
 def test_tracepoints_at_the_levels_between(gatord, load, load_events, cpus, paranoid,
                                            readable_tracefs, tmp_path):
     events = write_events(tmp_path / "hits.xml", HITS_EVENT,
@@ -103,4 +102,5 @@ def test_rings_shrink_to_fit_the_locked_memory(guest, gatord, paranoid, tmp_path
     folder = tmp_path / "small.apc"
     process = guest.run("sh", "-c", 'ulimit -l 0; exec "$@"', "sh", gatord.path, "-o", folder,
                         "-r", "none", "-Z", 1024, "-A", "true", user=USER)
-    assert "hold 512 KiB a CPU, not 4096" in process.stderr
+    page_kb = int(guest.sh("grep -m1 KernelPageSize /proc/self/smaps").split()[1])
+    assert f"hold 512 KiB a CPU, not {1024 * page_kb}" in process.stderr

@@ -15,7 +15,14 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GAVIAL_BUILD", SOURCE / "build")).resolve()
 LOADS = [source.stem for source in SOURCE.glob("tests/loads/*.c")]
 IN_CI = os.environ.get("CI") == "true"
+SAMPLES = Path(os.environ.get("GAVIAL_SAMPLES") or SOURCE.parent / "shared")
+NO_SAMPLES = "optional: there is no folder"
 TIMEOUT_S = 60
+
+# For every program that a test starts. gcc's AddressSanitizer has it off by default.
+os.environ["ASAN_OPTIONS"] = "detect_stack_use_after_return=1:" + os.getenv("ASAN_OPTIONS", "")
+# No test may ask a server that it did not start.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def wait_until(condition, what, timeout=TIMEOUT_S):
@@ -36,9 +43,11 @@ def need_tool(name):
 
 def outside_samples(name):
     """Returns a folder of other people's files, which the repository cannot hold, or skips."""
-    folder = Path(os.environ.get("GAVIAL_SAMPLES", SOURCE.parent / "shared")) / name
+    folder = SAMPLES / name
     if not folder.is_dir():
-        pytest.skip(f"optional: there is no {folder}")
+        if IN_CI and SAMPLES.is_dir():
+            pytest.fail(f"{SAMPLES} has no {name}, which is a failure under CI=true")
+        pytest.skip(f"{NO_SAMPLES} {folder}")
     return folder
 
 

@@ -6,6 +6,7 @@ SUM, CALLS, OFFSETS = "ftrace_test_sum", "ftrace_test_calls", "ftrace_test_offse
 
 # Other programs send signals with errno 0 and advise on whole files (offset 0, length 0), so
 # they add nothing to these sums. The fadvise load's length is 1, which makes CALLS a count.
+# Chromium does give lengths, so one that starts meanwhile spoils a machine-wide CALLS.
 SUM_EVENT = dict(counter=SUM, tracepoint="signal/signal_generate", arg="errno",
                  regex="^signal_generate: sig=23 errno=(-?[0-9]+) ")
 CALLS_EVENT = dict(counter=CALLS, tracepoint="syscalls/sys_enter_fadvise64", arg="len",

@@ -1,5 +1,6 @@
 """Compares what BPF programs sum with what ftrace's records add up to, in one capture."""
 
+import errno
 import itertools
 import statistics
 from collections import defaultdict
@@ -23,6 +24,18 @@ def counter(tracepoint, field=None, **attributes):
                 **({"arg": field} if field else {})) | attributes
 
 
+def twins_of(counters):
+    """The same again, with a filter that lets every hit pass but sends it through ftrace."""
+    return [each | dict(counter=each["counter"] + "_twin", filter="common_pid >= 0")
+            for each in counters]
+
+
+def recording_of(machine, gatord, events, *flags):
+    return gatord.recording("-d", "-E", write_events(machine.new_path("sums.xml"), *events), "-C",
+                            ",".join(each["counter"] for each in events), "--scheduler-trace",
+                            "no", *flags)
+
+
 def leads(capture, name, cpu):
     """By bin: how far the counter's running total is ahead of its twin's, and the twin's bin."""
     ours, twin = (sums((v.time // BIN_NS, v.value) for v in capture.values(each) if v.cpu == cpu)
@@ -39,19 +52,15 @@ def assert_same_bins(leads_and_totals):
 
 
 def compare_with_ftrace(machine, gatord, load, work, prelude=lambda: None):
-    """Calls `work` between two quiet spells. Returns the tracepoints that fired, and the log.
+    """Calls `work` between two quiet spells. Returns each tracepoint's hits, and the log.
 
     The two collectors start at different moments, and may put a hit on different sides of a bin's
     edge. So one's lead over the other wavers, but its usual value must be the same in both spells.
     """
     counters = [counter(tracepoint, field) for tracepoint, fields in FIELDS.items()
                 for field in [None, *fields]]
-    twins = [each | dict(counter=each["counter"] + "_twin", filter="common_pid >= 0")
-             for each in counters]
-    events = [*counters, *twins, SUM_EVENT]
-    with gatord.recording("-d", "-E", write_events(machine.folder / "sums.xml", *events), "-C",
-                          ",".join(each["counter"] for each in events), "--scheduler-trace", "no",
-                          "--resolution", f"{BIN_NS}ns") as recording:
+    with recording_of(machine, gatord, [*counters, *twins_of(counters), SUM_EVENT],
+                      "--resolution", f"{BIN_NS}ns") as recording:
         prelude()
         load.fire("signal", {0: 2}, "--sleep-us", QUIET_US)
         work()
@@ -73,4 +82,33 @@ def compare_with_ftrace(machine, gatord, load, work, prelude=lambda: None):
             busy[each["tracepoint"]] += [(ahead - usual, total) for ahead, total
                                          in zip(lead[during], twin[during]) if total]
     assert_same_bins(busy["sched/sched_switch"])
-    return {tracepoint for tracepoint in FIELDS if busy[tracepoint]}, recording.process.stderr
+    fired = {tracepoint: sum(total for _, total in busy[tracepoint]) for tracepoint in FIELDS}
+    return fired, recording.process.stderr
+
+
+def compare_calls_with_ftrace(machine, gatord, gavial, call, work):
+    """`work` runs the fadvise load and returns its totals."""
+    entry, leaving = f"syscalls/sys_enter_{call}", f"syscalls/sys_exit_{call}"
+    counters = [counter(entry, "offset"), counter(entry, "len"),
+                counter(leaving, "ret", proc="yes"),
+                counter("raw_syscalls/sys_enter", "id", proc="yes"),
+                counter("raw_syscalls/sys_exit", "ret", proc="yes")]
+    grouped = counter(leaving, group_by="__syscall_nr,ret")
+    with recording_of(machine, gatord, [*counters, grouped, *twins_of(counters)]) as recording:
+        totals = work()
+
+    capture = recording.capture
+    assert capture.lost == 0
+    for each in counters:
+        assert f"{each['tracepoint']} is summed in the kernel" in recording.process.stderr
+    offset, length, *by_thread = (each["counter"] for each in counters)
+    assert capture.per_cpu(offset) == capture.per_cpu(f"{offset}_twin")
+    assert (capture.total(offset), capture.total(length)) == (totals.sum, totals.count)
+    for name in by_thread:
+        ours = capture.per_thread(name, only=totals.tids)
+        assert ours and ours == capture.per_thread(f"{name}_twin", only=totals.tids)
+    assert capture.per_thread(by_thread[0], only=totals.tids) == {
+        tid: -errno.EBADF * count for tid, count in totals.count_per_thread.items()}
+    report = gavial.run("report", "--json", recording.folder).json()
+    assert [each["total"] for each in report["counters"][grouped["counter"]]["series"]
+            if each["group"].endswith(f",-{errno.EBADF}")] == [totals.count]

@@ -54,16 +54,16 @@ class Gatord(Program):
 
         Gives an object with `folder` and `process`, and `capture` once the block has ended.
         """
-        folder, gate = self.machine.new_path("capture.apc"), self.machine.new_path("gate")
+        folder, go_file = self.machine.new_path("capture.apc"), self.machine.new_path("go")
         process = self.start("-o", folder, "-S", "yes", "-r", "none", "-u", "no", *args,
                              "-x", "yes", "-A", self.machine.programs["load"], "idle",
-                             "--wait", gate, **options)
+                             "--wait", go_file, **options)
         process.wait_for("^ready ")
         recording = SimpleNamespace(folder=folder, process=process)
         try:
             yield recording
         finally:
-            gate.touch()
+            go_file.touch()
         assert process.wait() == 0, process
         recording.capture = Capture.read(folder)
 
@@ -99,12 +99,12 @@ class Load(Program):
 
     def hold(self, kind, counts, *flags, **options):
         """Starts a load that waits. Its Process has `go()`, which returns the Totals."""
-        gate = self.machine.new_path("gate")
-        process = self.machine.start(*self.argv(kind, counts, "--wait", gate, *flags), **options)
+        go_file = self.machine.new_path("go")
+        process = self.machine.start(*self.argv(kind, counts, "--wait", go_file, *flags), **options)
         process.wait_for("^ready ")
 
         def go():
-            gate.touch()
+            go_file.touch()
             assert process.wait() == 0, process
             return Totals(process.stdout)
 

@@ -1,6 +1,9 @@
 """The kernel's tracing state, for checking that a capture leaves it as it was."""
 
+import contextlib
+import os
 import re
+from pathlib import Path
 
 TRACEFS = "/sys/kernel/tracing"
 TOP_LEVEL = "tracing_on current_tracer trace_clock set_event trace_options tracing_cpumask"
@@ -50,3 +53,21 @@ def descendants(machine, pid):
     for ancestor in found:
         found += [child for child, parent in parents.items() if parent == ancestor]
     return found[1:]
+
+
+def capture_process(machine, pid):
+    """The one child of a gatord that captures."""
+    stats = machine.run("sh", "-c", "cat /proc/[0-9]*/stat", status=None).stdout
+    [child] = re.findall(rf"^(\d+) \(gatord-child\) [^Z] {pid} ", stats, re.M)
+    return int(child)
+
+
+def marked_processes(mark):
+    """This machine's processes that have inherited GAVIAL_TEST_MARK=mark, orphans included."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+            if f"GAVIAL_TEST_MARK={mark}".encode() in variables:
+                found.append(int(pid))
+    return found

@@ -2,8 +2,8 @@
  * churn.c: a program that never stops starting threads and processes. Each hands over to a
  * successor, so a counter that misses one of them misses the work that its last heir does.
  *
- * usage: churn GATE COUNT
- * Once the file GATE exists, the heir of each line calls fadvise64 COUNT times, with length 1.
+ * usage: churn GO_FILE COUNT
+ * Once GO_FILE exists, the heir of each line calls fadvise64 COUNT times, with length 1.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -20,7 +20,7 @@
 #define PROCESS_LIFE_US 20000
 
 struct plan {
-	const char *gate;
+	const char *go_file;
 	long count;
 	sem_t finished;
 };
@@ -46,7 +46,7 @@ static void *run_thread(void *argument)
 {
 	struct plan *plan = argument;
 	usleep(THREAD_LIFE_US);
-	if (access(plan->gate, F_OK) < 0) {
+	if (access(plan->go_file, F_OK) < 0) {
 		start_thread(plan);
 	} else {
 		work(plan);
@@ -57,7 +57,7 @@ static void *run_thread(void *argument)
 
 static _Noreturn void run_process(const struct plan *plan)
 {
-	while (access(plan->gate, F_OK) < 0) {
+	while (access(plan->go_file, F_OK) < 0) {
 		usleep(PROCESS_LIFE_US);
 		if (fork() > 0)
 			_exit(0);
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		return 2;
 
-	struct plan plan = { .gate = argv[1], .count = strtol(argv[2], NULL, 10) };
+	struct plan plan = { .go_file = argv[1], .count = strtol(argv[2], NULL, 10) };
 	sem_init(&plan.finished, 0, 0);
 	/* The orphans stay this process's descendants. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -43,7 +43,7 @@ struct plan {
 	bool has_value, forks, use_main, early;
 	int64_t value;
 	unsigned depth, sleep_us;
-	const char *name, *gate;
+	const char *name, *go_file;
 };
 
 struct worker {
@@ -140,18 +140,18 @@ static void step_idle(const struct worker *worker, int64_t value)
 	(void)value;
 }
 
-/* A file makes the gate because it needs no signal, and a host can create it for a guest. */
-static void wait_at_gate(const struct plan *plan)
+/* The cue is a file because that needs no signal, and a host can create it for a guest. */
+static void wait_for_go_file(const struct plan *plan)
 {
-	while (plan->gate && access(plan->gate, F_OK) < 0)
+	while (plan->go_file && access(plan->go_file, F_OK) < 0)
 		pause_us(10000);
 }
 
 static void announce_and_wait(const struct plan *plan)
 {
-	if (plan->gate)
+	if (plan->go_file)
 		dprintf(STDOUT_FILENO, "ready %d\n", getpid());
-	wait_at_gate(plan);
+	wait_for_go_file(plan);
 }
 
 static void *work(void *argument)
@@ -167,7 +167,7 @@ static void *work(void *argument)
 	if (plan->name)
 		prctl(PR_SET_NAME, plan->name);
 	worker->pid = getpid();
-	wait_at_gate(plan);
+	wait_for_go_file(plan);
 
 	for (uint64_t i = 0; i < worker->count; i++) {
 		int64_t value = plan->has_value ? plan->value : (int64_t)(i % 1000 + 1);
@@ -253,7 +253,7 @@ static bool parse_options(int argc, char **argv, struct plan *plan)
 			plan->name = optarg;
 			break;
 		case 'w':
-			plan->gate = optarg;
+			plan->go_file = optarg;
 			break;
 		case 'f':
 			plan->forks = true;

@@ -12,7 +12,8 @@ from harness import need_tool, wait_until
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
          "--hide-scrollbars", "--remote-debugging-pipe"]
-CONTROL = 2
+CONTROL, SHIFT = 2, 8
+KEY_CODES = {"Tab": 9, "Enter": 13}
 
 
 class Browser:
@@ -44,6 +45,13 @@ class Browser:
         text, self.received = self.received.split(b"\0", 1)
         return json.loads(text)
 
+    def processor_times(self):
+        """The seconds that each of Chromium's processes has used."""
+        session, self.session = self.session, {}
+        processes = self.call("SystemInfo.getProcessInfo")["processInfo"]
+        self.session = session
+        return {process["id"]: process["cpuTime"] for process in processes}
+
     def call(self, method, **params):
         self.serial += 1
         request = {"id": self.serial, "method": method, "params": params} | self.session
@@ -63,15 +71,35 @@ class Browser:
     def settle(self):
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
-    def resize(self, width, height, scale=1):
+    def resize(self, width, height, scale=1, phone=False):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=scale, mobile=False)
+                  deviceScaleFactor=scale, mobile=phone)
+        self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
+
+    def _load(self, method, **params):
+        """Returns once a new document has been drawn."""
+        self.evaluate("window.isOld = true")
+        self.call(method, **params)
+        wait_until(lambda: self.evaluate("!window.isOld && document.readyState") == "complete",
+                   "the page")
+        self.settle()
+
+    def visit(self, url):
+        self._load("Page.navigate", url=url)
 
     def open(self, path):
         self.events = []
-        self.call("Page.navigate", url=path.as_uri())
+        self.visit(path.as_uri())
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def back(self):
+        history = self.call("Page.getNavigationHistory")
+        entry = history["entries"][history["currentIndex"] - 1]
+        self.call("Page.navigateToHistoryEntry", entryId=entry["id"])
         wait_until(lambda: self.evaluate("document.readyState + location.href")
-                   == "complete" + path.as_uri(), "the page")
+                   == "complete" + entry["url"], "the page before")
         self.settle()
 
     def _events(self, method):
@@ -96,9 +124,19 @@ class Browser:
                              ".map(row => [...row.cells].map(cell => cell.textContent))")
         return {name: cells for name, *cells in rows}
 
+    def texts(self, selector):
+        """Of the elements that are shown."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             ".filter(node => node.offsetHeight).map(node => node.textContent)")
+
     def point(self, selector, across=0.5, down=0.5):
-        box = self.evaluate(f"document.querySelector({json.dumps(selector)})"
-                            ".getBoundingClientRect().toJSON()")
+        """Scrolls to the element if it is not in the window."""
+        box = self.evaluate(f"""{{
+            const node = document.querySelector({json.dumps(selector)});
+            if (!node.closest('#bar')) node.scrollIntoView({{block: 'nearest'}});
+            node.getBoundingClientRect().toJSON();
+        }}""")
+        self.settle()
         return {"x": box["x"] + across * box["width"], "y": box["y"] + down * box["height"]}
 
     def mouse(self, action, point, **details):
@@ -110,11 +148,26 @@ class Browser:
         self.mouse("Moved", end, button="left", buttons=1)
         self.mouse("Released", end, button="left", clickCount=1)
 
-    def click(self, selector):
-        self.drag(self.point(selector), self.point(selector))
+    def click(self, selector, across=0.5, down=0.5):
+        point = self.point(selector, across, down)
+        self.drag(point, point)
 
-    def press(self, key):
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+    def touch(self, *steps):
+        """Each step is where all the fingers are. They are lifted after the last."""
+        for action, points in zip(["Start"] + ["Move"] * (len(steps) - 1) + ["End"], [*steps, []]):
+            self.call("Input.dispatchTouchEvent", type=f"touch{action}", touchPoints=points)
+            self.settle()
+
+    def press(self, *keys, modifiers=0):
+        for key in keys:
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=modifiers,
+                      windowsVirtualKeyCode=KEY_CODES.get(key, 0), text="\r" * (key == "Enter"))
+        self.settle()
+
+    def type(self, selector, text):
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).select()")
+        self.call("Input.insertText", text=text)
+        self.evaluate("document.activeElement.blur()")
         self.settle()
 
     def screenshot(self, path):

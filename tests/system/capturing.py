@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import events, wait_until
 from harness.capture import LOST, sums
-from harness.tracing import descendants
+from harness.tracing import capture_process
 
 QUIET = ["-r", "none", "-u", "no"]
 WHOLE_MACHINE = ["-S", "yes", *QUIET]
@@ -19,14 +19,10 @@ def write_filtered_events(tmp_path):
                                events.CALLS_EVENT | {"filter": "len == 1"})
 
 
-def capture_process(machine, daemon):
-    return descendants(machine, daemon.pid)[0]
-
-
 @contextlib.contextmanager
 def frozen_capture(machine, daemon):
     """Keeps the daemon's capture process from draining its rings."""
-    pid = capture_process(machine, daemon)
+    pid = capture_process(machine, daemon.pid)
     machine.sh(f"kill -STOP {pid}; "
                f"while grep -q 'State:.[^T]' /proc/{pid}/task/*/status; do :; done")
     try:

@@ -8,8 +8,8 @@ import threading
 from harness.client import DECLARATION, element
 from harness.wire import HEADER, Command, Frame, Response, message, pack
 
-AMOUNT, LEVEL, TIMING = range(3)
-LOST_EVENTS, COARSENED = 1, 6
+AMOUNT, LEVEL, TIMING, LOG = range(4)
+LOST_EVENTS, COARSENED, ESTIMATED = 1, 6, 14
 MS, SECOND = 10**6, 10**9
 BOOT_NS = 1000 * SECOND
 HOSTILE_TASK = "</script><b>\x1b[2J"
@@ -35,14 +35,15 @@ def is_traced(name, attributes):
 class MadeCapture:
     """`counters` maps each name to its events XML attributes."""
 
-    def __init__(self, counters, cpus=2, resolution_ns=MS):
+    def __init__(self, counters, cpus=2, resolution_ns=MS, build=None):
+        self.build = {"gatord_build_id": build} if build else {}
         self.counters, self.cpus, self.series_count, self.time = counters, cpus, 0, 0
         self.frames = [packed(Frame.SUMMARY, 1) + strings("1\n2\r\n3\r4\n\r5")
                        + packed(1_700_000_000 * SECOND, BOOT_NS, BOOT_NS, BOOT_NS)
                        + strings("uname", "Linux board 6.1.0 #1 aarch64", "")]
         self.messages = []
-        self._sized(16, cstrings("definitions", self.document("events")))
-        self._sized(16, cstrings("resolution_ns", str(resolution_ns)))
+        self.fact("definitions", self.document("events"))
+        self.fact("resolution_ns", str(resolution_ns))
         self.progress(0)
 
     def document(self, kind):
@@ -53,7 +54,7 @@ class MadeCapture:
                         | ({"tracepoint": "a/b"} if is_traced(name, attributes) else {}))
                 for name, attributes in self.counters.items())),
             "counters": "".join(element("counter", {"name": name}) for name in self.counters),
-            "captured": element("target", {"name": "Made up", "cores": self.cpus}),
+            "captured": element("target", {"name": "Made up", "cores": self.cpus} | self.build),
         }
         attributes = {"version": 1, "protocol": 950} if kind == "captured" else {}
         return DECLARATION + element(kind, attributes, bodies[kind])
@@ -65,8 +66,12 @@ class MadeCapture:
         self.messages.append(packed(code, time - self.time, *numbers))
         self.time = time
 
-    def series(self, counter, kind=AMOUNT, group="", part="", unsigned=False):
-        self._sized(17, packed(self.series_count, kind, unsigned) + cstrings(counter, group, part))
+    def fact(self, name, text):
+        self._sized(16, cstrings(name, text))
+
+    def series(self, counter, kind=AMOUNT, group="", part="", unsigned=False, name=None):
+        self._sized(17, packed(self.series_count, kind, unsigned)
+                    + cstrings(counter, group, part, *([name] if name else [])))
         self.series_count += 1
         return self.series_count - 1
 
@@ -76,8 +81,12 @@ class MadeCapture:
     def span(self, end, series, cpu, duration, from_cpu=-1, tid=0):
         self._bare(3, end, series, cpu, from_cpu, tid, duration)
 
-    def notice(self, kind, start, end, count, cpu=-1):
-        self._sized(19, packed(kind, cpu, start, end, count) + cstrings(""))
+    def hit(self, time, series, cpu, tid, record):
+        self._bare(5, time, series, cpu, 0, tid, len(record))
+        self.messages.append(record + pack(0))
+
+    def notice(self, kind, start, end, count, cpu=-1, text=""):
+        self._sized(19, packed(kind, cpu, start, end, count) + cstrings(text))
 
     def name_task(self, tid, name):
         self.frames.append(packed(Frame.PERF_ATTRS, 0, 5, tid, tid) + cstrings("", name))
@@ -102,6 +111,22 @@ class MadeCapture:
                 else:
                     data.write(struct.pack("<I", len(frame)) + frame)
         return folder
+
+
+def overflowing_capture(folder):
+    """Formulas of groups. ftrace_bytes has no room for `write`, which comes in the third second."""
+    made = MadeCapture({
+        "ftrace_bytes": {"group_by": "id"}, "ftrace_calls": {"group_by": "id"},
+        **{f"derived_{name}": {"formula": text, "class": "absolute", "per_cpu": "no"}
+           for name, text in [("each", "ftrace_bytes / ftrace_calls"),
+                              ("read", "ftrace_bytes[read]"), ("write", "ftrace_bytes[write]")]}})
+    for counter, group, name, second, value in [
+            ("ftrace_bytes", "0", "read", 0, 12), ("ftrace_calls", "0", "read", 0, 3),
+            ("ftrace_bytes", "other", None, 2, 18), ("ftrace_calls", "1", "write", 2, 1),
+            ("ftrace_calls", "other", None, 2, 1)]:
+        made.sample(second * SECOND, made.series(counter, group=group, name=name), 0, value)
+    made.end(4 * SECOND)
+    return made.write(folder)
 
 
 def varied_capture(folder):

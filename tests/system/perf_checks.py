@@ -3,7 +3,7 @@
 import contextlib
 
 from harness import raw, wait_until
-from harness.tracing import descendants
+from harness.tracing import capture_process
 
 KEY_TASKS, KEY_SWITCHES, KEY_CLOCK = 0x7FFFFFFE, 0x7FFFFFFF, 0x7FFFFFFD
 
@@ -28,8 +28,7 @@ def carried_total(capture, name):
 @contextlib.contextmanager
 def stalled(machine, daemon):
     """Keeps the daemon's capture process from draining its rings."""
-    [child] = (pid for pid in descendants(machine, daemon.pid)
-               if f"PPid:\t{daemon.pid}\n" in machine.read(f"/proc/{pid}/status"))
+    child = capture_process(machine, daemon.pid)
     machine.sh(f"kill -STOP {child}")
     try:
         wait_until(lambda: set(machine.sh(f"cut -d' ' -f3 /proc/{child}/task/*/stat").split())

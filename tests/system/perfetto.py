@@ -74,7 +74,7 @@ def query(trace, *statements):
     folder = os.environ.get("GAVIAL_PERFETTO")
     bundles = folder and list(Path(folder).glob("**/engine_bundle.js"))
     if not bundles:
-        pytest.skip("optional: GAVIAL_PERFETTO does not name a trace processor (docs/views.md)")
+        pytest.skip("optional: GAVIAL_PERFETTO does not name a trace processor (docs/testing.md)")
 
     errors = "select name, value from stats where severity != 'info' and value > 0"
     calls = [(1, sized(101, trace.read_bytes())), (2, b"")]

@@ -1,7 +1,9 @@
 """Programs that use streamline_annotate, played by sockets."""
 
 import contextlib
+import os
 import resource
+import signal
 import socket
 import struct
 
@@ -10,6 +12,7 @@ import pytest
 from capturing import STARTED, WHOLE_MACHINE
 from harness import TIMEOUT_S
 from harness.capture import Capture
+from harness.privilege import assert_held_by_nobody, tcp_connections, unix_connections
 from harness.wire import message
 
 DATA, WAKE = "\0streamline-annotate", "\0streamline-annotate-parent"
@@ -42,6 +45,36 @@ def test_each_thread_gets_a_stream_of_its_own(gatord, address):
         capture = client.stop()
         assert staying.recv(1) == b""
     assert sorted(capture.streams("ANNOTATE")) == [("ANNOTATE 5", body) for body in bodies]
+
+
+@pytest.mark.parametrize("mode", ["server", "local"])
+def test_programs_are_held_by_nobody_whose_death_is_reported(gatord, local, tmp_path, mode):
+    if mode == "server":
+        daemon = gatord.serve()
+        client = daemon.connect()
+        client.start([])
+    else:
+        daemon = gatord.start("-o", tmp_path / "local.apc", *WHOLE_MACHINE)
+        daemon.wait_for(STARTED)
+    with connect(DATA), connect(WAKE), connect(("127.0.0.1", 8083)):
+        found = [assert_held_by_nobody(local, inodes) for inodes in (
+            lambda: unix_connections(local, DATA), lambda: unix_connections(local, WAKE),
+            lambda: tcp_connections(local, 8083))]
+    [pid] = set().union(*found)
+    os.kill(pid, signal.SIGKILL)
+    daemon.wait_for("the process that takes them failed")
+
+
+def test_a_host_that_saves_nothing_leaves_them_to_the_next(gatord, gavial):
+    daemon = gatord.serve()
+    watcher = gavial.start("softirqs", "--target", daemon.target)
+    daemon.wait_for(STARTED)
+    client = daemon.connect()
+    client.start([])
+    with connect(DATA) as program:
+        program.sendall(b"ANNOTATE 5\n" + annotations(7, b"hello"))
+    assert client.stop().streams() == [("ANNOTATE 5", annotations(7, b"hello"))]
+    assert watcher.stop() == 0
 
 
 def test_waiting_program_is_woken_by_each_capture(gatord):

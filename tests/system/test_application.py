@@ -76,11 +76,11 @@ def test_attaching_by_pid(watch, load, cpus, noise, flags):
 @pytest.mark.parametrize("collector", ["pages", "perf"])
 def test_attaching_while_threads_and_children_come_and_go(watch, local, noise, tmp_path,
                                                           collector):
-    gate = tmp_path / "gate"
-    target = local.start(local.programs["churn"], gate, 100)
+    go_file = tmp_path / "go"
+    target = local.start(local.programs["churn"], go_file, 100)
     target.wait_for("^ready ")
     process = watch(*COLLECTORS[collector], "-i", target.pid)
-    gate.touch()
+    go_file.touch()
     capture = process.result()
     assert target.wait() == 0
     assert capture.per_thread(CALLS) == Totals(target.stdout).count_per_thread
@@ -88,12 +88,12 @@ def test_attaching_while_threads_and_children_come_and_go(watch, local, noise, t
 
 
 def test_target_that_cannot_be_paused_is_reported(watch, local, tmp_path):
-    gate = tmp_path / "gate"
+    go_file = tmp_path / "go"
     target = local.start(need_tool("strace"), "-f", "-qq", "-e", "trace=none",
-                         local.programs["churn"], gate, 1,
+                         local.programs["churn"], go_file, 1,
                          env={"ASAN_OPTIONS": "detect_leaks=0"})
     process = watch("-i", target.wait_for(r"^ready (\d+)")[1])
-    gate.touch()
+    go_file.touch()
     capture = process.result()
     assert capture.total(CALLS) == 16 or "could not be paused" in process.stderr
     assert target.wait() == 0

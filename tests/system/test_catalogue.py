@@ -62,7 +62,7 @@ def test_the_examples_are_usable(gatord, tmp_path):
     page = (SOURCE / "docs/man/gatord-events.5").read_text()
     documented = re.findall(r"```xml\n(.*?)```", (SOURCE / "docs/events-xml.md").read_text(), re.S)
     documented += re.findall(r"<events>.*?</events>", page, re.S)
-    assert len(documented) == 3
+    assert len(documented) >= 4
     for number, text in enumerate(documented):
         (tmp_path / f"{number}.xml").write_text(text)
     for path in [*SOURCE.glob("examples/*.xml"), *tmp_path.glob("*.xml")]:

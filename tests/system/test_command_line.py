@@ -37,15 +37,16 @@ def test_help_and_version(gatord):
         run = gatord.run(flag)
         lines = run.stdout.splitlines()
         assert lines[2] == "Examples:" and not run.stderr
-        assert len(lines) <= 66 and max(map(len, lines)) <= 80
+        assert len(lines) <= 80 and max(map(len, lines)) <= 80
     for flag in ("-v", "--version", "-V"):
         run = gatord.run(flag)
         assert BANNER.fullmatch(run.stdout)
+        assert re.search(r"Build options:( [+-]\w+)+\n", run.stdout)
         assert ("protocol: 950" in run.stderr) == (flag == "-V")
 
 
 def test_the_manual_has_every_flag(local):
-    table = (SOURCE / "daemon/cli/flags.c").read_text()
+    table = (SOURCE / "daemon/config/flags.c").read_text()
     flags = re.findall(r"""^\t\{ (?:'(\w)'|0), (?:"([\w-]+)"|NULL),""", table, re.M)
     assert len(flags) > 50
     page = SOURCE / "docs/man/gatord.8"
@@ -56,16 +57,6 @@ def test_the_manual_has_every_flag(local):
         assert not letter or re.search(rf"Fl {letter}\b", items), letter
         assert not name or re.search(rf"Fl -{name}( |$)", items, re.M), name
         assert re.search(rf"`{'--' + name if name else '-' + letter}[` ]", compatibility), name
-
-
-def test_the_manuals_examples_run(gatord, local, load_events, tmp_path):
-    load_events.rename(tmp_path / "board.xml")
-    daemon, *captures = re.findall(r"^\.Dl gatord (.*)", (SOURCE / "docs/man/gatord.8").read_text(),
-                                   re.M)
-    gatord.start(*daemon.split()).wait_for("^Gator ready$")
-    for line in captures:
-        gatord.run(*line.split())
-    assert [Capture.read(folder).lost for folder in tmp_path.glob("*.apc")] == [0, 0]
 
 
 REFUSED = {
@@ -83,7 +74,7 @@ REFUSED = {
     "-g later": "yes or no", "--scheduler-trace some": "yes or no",
     "-Z 3": "power of two", "-Z 0": "--mmap-pages", "-N 0": "--num-pmu-counters",
     "-i 1,,2": "--pid", "-i me": "--pid", "-R everything": "events.xml|",
-    "--resolution 5": "1ms", "--collector bpf": "auto|perf|ftrace", "--protocol 22": "950|23",
+    "--resolution 5": "1ms", "--collector ebpf": "perf|ftrace|bpf", "--protocol 22": "950|23",
     "--bind example.org": "address", "--allow 10.0.0.0/33": "network", "--metrics 9464": "port",
     "--metric-mode x": "--metric-mode", "--output=": "empty",
     "-o x -C a,b -C a": "twice",

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from capturing import STARTED, WHOLE_MACHINE, capture_process, contents, wait_until_gone
+from capturing import STARTED, WHOLE_MACHINE, contents, wait_until_gone
 from harness import wait_until
 from harness.capture import Capture
 from harness.events import CALLS, COLLECTORS, SUM
-from harness.tracing import TRACEFS
+from harness.tracing import TRACEFS, capture_process
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def small_disk(local, tmp_path):
 
 
 def kill_all(machine, daemon):
-    child = capture_process(machine, daemon)
+    child = capture_process(machine, daemon.pid)
     os.killpg(daemon.pid, signal.SIGSTOP)
     os.killpg(daemon.pid, signal.SIGKILL)
     daemon.wait()
@@ -49,7 +49,7 @@ def test_killed_capture_holds_what_came_before(record, load, local, cpus, gavial
     totals = load.fire("signal", {cpus[0]: 2000, cpus[1]: 1000})
     wait_until(lambda: Capture.read(folder, cut_short=True).total(SUM) == totals.sum,
                "the values on the disk")
-    os.kill(capture_process(local, process), signal.SIGKILL)
+    os.kill(capture_process(local, process.pid), signal.SIGKILL)
 
     assert process.wait() == 64 + signal.SIGKILL
     assert Capture.read(folder, cut_short=True).per_cpu(SUM) == totals.sum_per_cpu
@@ -156,7 +156,7 @@ def test_server_cleans_up_after_a_dead_capture_and_carries_on(gatord, load, load
     with daemon.connect() as client:
         client.start([SUM])
         assert tracing.instances()
-        os.kill(capture_process(local, daemon), signal.SIGKILL)
+        os.kill(capture_process(local, daemon.pid), signal.SIGKILL)
         wait_until(lambda: not tracing.instances(), "the removal of the instances")
 
     client = daemon.connect()

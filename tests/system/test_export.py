@@ -18,6 +18,7 @@ from harness import wait_until
 from harness.events import SUM
 from made_capture import (BOOT_NS, HOSTILE_GROUP, HOSTILE_TASK, MS, SECOND, TIMING, MadeCapture,
                           varied_capture)
+from made_threads import threads_capture
 
 
 @pytest.fixture
@@ -130,7 +131,8 @@ def test_counters_range_and_bins(gavial, varied):
 def test_a_group_is_chosen_by_its_label(gavial, varied):
     assert json_rows(gavial, varied, "-C", "ftrace_spans[TIMER]", "--bin", "1m") == [
         {"time_ns": 0, "counter": "ftrace_spans[TIMER]", "cpu": 1, "tid": None,
-         "value": 2_000_000, "count": 50, "min": 40_000, "max": 40_000}]
+         "value": 2_000_000, "count": 50, "min": 40_000, "max": 40_000,
+         "p50": 40_000, "p90": 40_000, "p99": 40_000, "p999": 40_000}]
 
 
 def test_a_level_holds_into_the_range_and_is_never_summed(gavial, varied):
@@ -245,6 +247,31 @@ def test_perfettos_processor_reads_a_real_capture(gatord, gavial, load, load_eve
     assert dict(totals) == {f"{SUM} CPU {cpu}": sum for cpu, sum in fired.sum_per_cpu.items()}
     assert spans == [(softirqs["total"],)]
     assert all(dict(threads)[tid] for tid in fired.tids)
+
+
+def test_perfettos_processor_reads_runs_samples_and_phases(gavial, tmp_path):
+    runs, samples, phases, levels = perfetto.query(
+        exported(gavial, threads_capture(tmp_path / "threads.apc"), ".pftrace"),
+        """select t.name, p.name, end_state, sum(dur) from sched join thread t using (utid)
+           join process p using (upid) where tid > 0 group by 1, 3 order by 1, 3""",
+        """select t.name, f.name, outer_frame.name, count(*) from perf_sample
+           join thread t using (utid) join stack_profile_callsite c on c.id = callsite_id
+           join stack_profile_frame f on f.id = c.frame_id
+           left join stack_profile_callsite caller on caller.id = c.parent_id
+           left join stack_profile_frame outer_frame on outer_frame.id = caller.frame_id
+           group by 1, 2 order by 1, 2""",
+        """select s.name, tid, count(*), sum(dur) from slice s
+           join thread_track t on t.id = track_id join thread using (utid) group by 1 order by 1""",
+        """select value from counter join process_counter_track t on t.id = track_id
+           where name = 'Queue: Depth' order by ts""")
+    assert runs == [("<b>logger", "<b>logger", "S", SECOND), ("server", "server", "R", 6 * SECOND),
+                    ("server", "server", "S", SECOND), ("worker", "server", "S", 2350 * MS)]
+    assert samples == [("<b>logger", "flush", None, 100), ("server", "parse", "serve", 240),
+                       ("server", "render", "serve", 360), ("server", "serve", None, 100),
+                       ("worker", "work", None, 235)]
+    assert phases == [("<i>drawing", 10, 2, 5 * SECOND), ("loading", 10, 1, 4 * SECOND),
+                      ("tick", 10, 10, 0)]
+    assert levels == [(0,), (6,), (10.5,), (13.5,)]
 
 
 def test_a_long_export_shows_its_progress_on_a_terminal(gavial, tmp_path):

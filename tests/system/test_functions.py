@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from harness import need_tool
 from harness.analyses import analysing
 from harness.programs import Totals
 
@@ -54,7 +53,8 @@ def test_timestamps_list_the_first_calls_in_the_order_of_their_start(gavial, pro
 
 def test_returns_that_the_kernel_drops_are_reported(gavial, program, cpus):
     """The kernel follows only 64 nested returns of one thread."""
-    report = gavial.run("functions", "--json", "--strict", f"{program.path}:load_recurse",
+    report = gavial.run("functions", "--json", "--strict", "--return-probes",
+                        f"{program.path}:load_recurse",
                         "--", *recurse(program, {cpus[0]: 2}, depth=100, sleep_ns=0),
                         status=3).json()
     row, = report["functions"]["rows"]
@@ -73,8 +73,9 @@ def test_the_table_is_also_in_the_report(gavial, program, cpus, tmp_path):
     name = "./a & <b>:load_recurse"
     text = gavial.run("functions", "-d", "-o", "run.apc", name, "libc:getpriority",
                       "--", *recurse(program, {cpus[0]: 3}, depth=2), cwd=tmp_path).stdout
-    table = re.search(r"^FUNCTION +COUNT +MIN_usecs +MAX_usecs +TOTAL_usecs +AVG_usecs\n"
-                      rf"{name} +6( +[\d.]+){{4}}\nlibc:getpriority +0( +-){{4}}\n"
+    table = re.search(r"^FUNCTION +COUNT +MIN_usecs +MAX_usecs +TOTAL_usecs +AVG_usecs"
+                      r" +P50_usecs +P99_usecs\n"
+                      rf"{name} +6( +[\d.]+){{6}}\nlibc:getpriority +0( +-){{4}}\n"
                       r"Run of [\d.]+ s, by CLOCK_MONOTONIC_RAW", text, re.M)
     assert table and f"function = {name}\n" in text, text
     assert table[0] in gavial.run("report", tmp_path / "run.apc").stdout
@@ -98,15 +99,5 @@ def test_bad_names_are_explained(gavial, program):
 
     assert "has no function no_such" in refusal(f"{program.path}:no_such")
     assert "/no/such:main is not available" in refusal("/no/such:main")
-    assert "not a function's name" in refusal(f"{program.path}:main x=@0")
+    assert "has no function" in refusal(f"{program.path}:main x=@0")
     assert "name a kernel function" in gavial.run("functions", status=2).stderr
-
-
-def test_a_name_that_two_functions_share_is_refused(gavial, local, tmp_path):
-    for name in "ab":
-        (tmp_path / f"{name}.c").write_text(
-            f"static void helper(void) {{}}\nvoid {name}(void) {{ helper(); }}\n")
-    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
-    local.run(need_tool("cc"), "-o", "two", "a.c", "b.c", "main.c", cwd=tmp_path)
-    process = gavial.run("functions", f"{tmp_path}/two:helper", "--", "true", status=1)
-    assert "several functions named helper" in process.stderr

@@ -64,13 +64,15 @@ def test_a_usage_error_is_one_line_and_a_pointer(gavial, args, complaint):
 
 @pytest.mark.parametrize("line, expected", [
     ("gavial re", ["record", "report"]),
+    ("gavial doctor --st", ["--strict"]),
     ("gavial record --sample-r", ["--sample-rate"]),
-    ("gavial record --collector ", ["auto", "ftrace", "perf"]),
+    ("gavial record --collector ", ["auto", "bpf", "ftrace", "perf"]),
     ("gavial record --scheduler-trace=n", ["no"]),
     ("gavial record -E EVENTS -C Linux_net_rx,ftrace_test_s", [f"Linux_net_rx,{SUM}"]),
     ("gavial stat -e signal:signal_g", ["signal_generate"]),
     ("gavial softirqs -C --per", ["--per-cpu"]),
     ("gavial report ru", ["run.apc"]),
+    ("gavial latency ru", ["run.apc"]),
     ("gatord --scheduler-t", ["--scheduler-trace"]),
     ("gatord -S ", ["yes", "no"]),
     ("gatord -E EVENTS -C ftrace_test_s", [SUM]),

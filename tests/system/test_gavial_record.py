@@ -6,13 +6,15 @@ import select
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
-from harness import TIMEOUT_S, need_tool, wait_until
+from harness import TIMEOUT_S, wait_until
 from harness.capture import Capture
 from harness.events import CALLS, COLLECTORS, SUM, SUM_EVENT, write_events
 from harness.programs import Totals
+from harness.remote import start_sshd
 
 
 def counter_in(gavial, folder, name=SUM):
@@ -74,27 +76,8 @@ def test_definitions_travel_only_to_a_daemon_that_allows_them(gatord, gavial, re
 
 
 @pytest.fixture
-def ssh(local, tmp_path):
-    """Runs sshd on loopback. Gives its URL, and an environment in which ssh can log in."""
-    key, host_key, (port, _) = tmp_path / "key", tmp_path / "host-key", local.new_port()
-    for path in (key, host_key):
-        local.run(need_tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", path)
-    (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {host_key}\nAuthorizedKeysFile {key}.pub\n"
-        "PidFile none\nStrictModes no\nPasswordAuthentication no\nUsePAM no\n")
-    (tmp_path / "known").write_text(f"[127.0.0.1]:{port} " + local.read(f"{host_key}.pub"))
-    (tmp_path / "ssh_config").write_text(
-        f"IdentityFile {key}\nIdentitiesOnly yes\nIdentityAgent none\nBatchMode yes\n"
-        f"UserKnownHostsFile {tmp_path}/known\n")
-    wrapper = tmp_path / "bin/ssh"
-    wrapper.parent.mkdir()
-    wrapper.write_text(f'#!/bin/sh\nexec {need_tool("ssh")} -F {tmp_path}/ssh_config "$@"\n')
-    wrapper.chmod(0o755)
-
-    # sshd insists on /run/sshd, so it gets a /run of its own.
-    script = 'mount -t tmpfs none /run && mkdir -m 755 /run/sshd && exec "$0" -D -e -f sshd_config'
-    local.start("unshare", "--mount", "sh", "-c", script, need_tool("sshd")).wait_for("listening")
-    return f"ssh://root@127.0.0.1:{port}", {"PATH": f"{wrapper.parent}:{os.environ['PATH']}"}
+def ssh(local):
+    return start_sshd(local)
 
 
 def test_over_ssh(gatord, gavial, record, load_events, ssh, tmp_path):
@@ -105,7 +88,7 @@ def test_over_ssh(gatord, gavial, record, load_events, ssh, tmp_path):
     assert_exact(counter_in(gavial, "x"), totals)
 
     run = gavial.run("list", "--target", url + "/no/such/gatord", env=env, status=1)
-    assert "closed the connection" in run.stderr and "/no/such/gatord" in run.stderr
+    assert "has no gatord" in run.stderr and "/no/such/gatord" in run.stderr
 
 
 @pytest.mark.parametrize("through", ["private", "ssh"])
@@ -156,7 +139,7 @@ def test_the_folder_is_readable_while_recording_and_after_a_kill(gavial, load, l
 
 
 def test_an_overflow_is_in_the_verdict(gatord, gavial, load, load_events, cpus, tmp_path):
-    daemon = gatord.serve("-E", load_events)
+    daemon = gatord.serve("-E", load_events, "--collector", "ftrace")
     process = gavial.start("record", "--target", daemon.target, "--timeout", "10m", "--strict",
                            "-C", CALLS, "--scheduler-trace", "no", "-o", "x")
     wait_until((tmp_path / "x.apc").exists, lambda: f"a capture from {process}")
@@ -206,6 +189,17 @@ def test_the_commands_output_and_status_stay_apart_from_json(gavial):
                      "sh", "-c", "echo hello; exit 7")
     assert (run.json()["folder"], run.json()["command_status"]) == ("x.apc", 7)
     assert "hello" in run.stderr and "exited with status 7" in run.stderr
+
+
+def test_the_status_is_saved_if_the_daemon_sees_the_end_first(gavial):
+    process = gavial.start("record", "--only-command", "-C", "Linux_net_rx", "-o", "x",
+                           "--scheduler-trace", "no", "--",
+                           "sh", "-c", "kill -STOP $PPID; echo stopped; exit 7")
+    process.wait_for("^stopped")
+    time.sleep(0.5)
+    os.kill(process.pid, signal.SIGCONT)
+    assert process.wait() == 0, process
+    assert gavial.run("report", "--json", "x").json()["capture"]["command_status"] == 7
 
 
 def test_duration_ends_the_capture_and_the_command(gavial):

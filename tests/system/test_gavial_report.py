@@ -103,8 +103,9 @@ def test_a_damaged_frame_spoils_only_itself(gavial, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [
-    b"R/C->errno, REC->code", b"REC->errno / 0, 0", b"__print_hex(0, 99999)"])
-def test_a_print_format_that_would_crash_libtraceevent(gavial, copy, damage):
+    b"R/C->errno, REC->code", b"REC->errno / 0, 0", b"__print_hex(0, 99999)",
+    b"REC->sig / (u8)256, 0"])
+def test_a_damaged_print_format_does_no_harm(gavial, copy, damage):
     side, sound = copy / "gavial.dat", b"REC->errno, REC->code"
     assert sound in side.read_bytes()
     side.write_bytes(side.read_bytes().replace(sound, damage.ljust(len(sound))))

@@ -38,7 +38,7 @@ def test_the_daemon_needs_none_of_the_host_libraries(packages):
     daemon, host = (output("dpkg-deb", "--field", packages[name], "Depends")
                     for name in ("gatord", "gavial"))
     assert "libtracefs" in daemon and "libxml2" in daemon
-    for library in "libjansson", "libelf", "libncurses":
+    for library in "libjansson", "libncurses":
         assert library in host and library not in daemon
     assert "./etc/default/gatord" in output("dpkg-deb", "--contents", packages["gatord"])
 

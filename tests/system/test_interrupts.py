@@ -72,7 +72,7 @@ def test_the_measures_of_one_run_fit_together(gavial):
     (["-C"], "SOFTIRQ +TOTAL_count"),
     (["-T"], r"\d\d:\d\d:\d\d\nSOFTIRQ +TOTAL_usecs"),
     (["--per-cpu", "-c", "0"], "SOFTIRQ +TOTAL_usecs +CPU0"),
-    (["-x"], "SOFTIRQ +TOTAL_usecs +TOTAL_count +AVG_usecs +MAX_usecs")])
+    (["-x"], "SOFTIRQ +TOTAL_usecs +TOTAL_count +AVG_usecs +MAX_usecs +P50_usecs +P99_usecs")])
 def test_the_table_is_bccs(gavial, load, flags, heading):
     text = gavial.run("softirqs", *flags, "--", *load.argv("spin", {0: 60})).stdout
     assert re.search(rf"^{heading}\n([a-z_]+( +[\d.]+)+\n)+", text, re.M), text

@@ -3,17 +3,31 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
-from harness import need_tool
-from harness.events import SUM, SUM_EVENT, write_events
-from harness.kernel_sums import compare_with_ftrace, counter
+from harness import need_tool, wait_until
+from harness.events import OFFSETS, OFFSETS_EVENT, SUM, SUM_EVENT, write_events
+from harness.kernel_sums import (compare_calls_with_ftrace, compare_with_ftrace, counter,
+                                 recording_of, twins_of)
+from harness.programs import Totals
 from harness.totals import assert_sums
 
 SWITCH = "sched/sched_switch"
 SWITCHES = counter(SWITCH)
 NAME = SWITCHES["counter"]
+
+# Calls of many shapes. Some have events that are not named as they are.
+VARIED_CALLS = """
+import mmap, os, shutil, sys, tarfile
+with tarfile.open(sys.argv[1] + ".tar", "w") as tar:
+    tar.add(os.path.dirname(os.__file__) + "/json")
+shutil.copy(tar.name, sys.argv[1])
+with open(sys.argv[1], "rb") as file:
+    mmap.mmap(file.fileno(), 4096, prot=mmap.PROT_READ, offset=8192)
+print(os.getpid(), os.uname().sysname)
+"""
 
 
 def switches_so_far(local):
@@ -34,7 +48,7 @@ def test_sums_equal_those_of_ftrace(local, gatord, load, cpus):
         load.fire("pingpong", [(cpu, 20_000) for cpu in cpus for _ in range(2)])
 
     fired, _ = compare_with_ftrace(local, gatord, load, work)
-    assert SWITCH in fired
+    assert fired[SWITCH]
 
 
 def test_every_switch_is_counted_with_no_instance(local, gatord, gavial, load, cpus, tracing,
@@ -56,12 +70,12 @@ def test_a_stopped_daemon_costs_resolution_and_no_hit(local, gatord, gavial, loa
                                                       kind):
     flags = flags_for(tmp_path, counter(SWITCH, **{"class": kind}))
     outside = switches_so_far(local)
-    with gatord.recording(*flags, "--mmap-pages", 2) as recording:
+    with gatord.recording(*flags, "--mmap-pages", 8) as recording:
         os.killpg(recording.process.pid, signal.SIGSTOP)
-        load.fire("pingpong", [(cpus[0], 1000)] * 2, "--sleep-us", 1000)
+        load.fire("pingpong", [(cpus[0], 1200)] * 2, "--sleep-us", 1000)
         os.killpg(recording.process.pid, signal.SIGCONT)
         load.fire("pingpong", [(cpus[0], 300)] * 2, "--sleep-us", 1000)
-    assert recording.capture.per_cpu(NAME)[cpus[0]] >= 2 * (1000 + 300)
+    assert recording.capture.per_cpu(NAME)[cpus[0]] >= 2 * (1200 + 300)
     assert recording.capture.total(NAME) <= switches_so_far(local) - outside
 
     verdict = report_of(gavial, recording.folder)["verdict"]
@@ -84,11 +98,11 @@ def test_other_tracepoints_go_through_a_ring_beside_it(gatord, gavial, load, cpu
 
 
 @pytest.mark.parametrize("attributes, flags, collector", [
-    ({"proc": "yes"}, [], "ftrace"),
+    ({"histogram": "yes", "arg": "next_pid"}, [], "ftrace"),
     ({"class": "absolute", "arg": "next_pid"}, [], "ftrace"),
     ({"arg": "prev_state"}, [], "ftrace"),
     ({"tracepoint": "sched/sched_waking"}, [], "ftrace"),
-    ({"group_by": "prev_prio"}, [], "ftrace"),
+    ({"group_by": "prev_comm"}, [], "ftrace"),
     ({"filter": "next_pid > 0"}, [], "ftrace"),
     ({"log": "fields"}, [], "ftrace"),
     ({}, ["--resolution", "0"], "ftrace"),
@@ -118,3 +132,98 @@ def test_without_the_right_to_use_bpf_ftrace_takes_over(local, gatord, gavial, l
     report = report_of(gavial, folder)
     assert report["capture"]["collector"] == "ftrace" and "BPF" not in process.stderr
     assert report["counters"][NAME]["total"] >= 1998
+
+
+def test_calls_equal_those_of_ftrace(local, gatord, gavial, load, cpus):
+    compare_calls_with_ftrace(local, gatord, gavial, "fadvise64",
+                              lambda: load.fire("fadvise", {cpu: 20_000 for cpu in cpus}))
+
+
+def test_each_call_and_argument_of_a_real_program_is_as_ftrace_has_it(local, gatord, tmp_path):
+    calls = [name for name in os.listdir("/sys/kernel/tracing/events/syscalls")
+             if name.startswith("sys_enter_")]
+    counters = [counter(f"syscalls/{name}", proc="yes") for name in calls]
+    counters += [counter("syscalls/sys_enter_mmap", field, proc="yes")
+                 for field in ["prot", "flags", "fd", "off"]]
+    counters += [counter("syscalls/sys_enter_mprotect", field, proc="yes")
+                 for field in ["start", "len", "__syscall_nr", "common_pid"]]
+    with recording_of(local, gatord, counters + twins_of(counters)) as recording:
+        pid = int(local.run(sys.executable, "-c", VARIED_CALLS, tmp_path / "x").stdout.split()[0])
+
+    seen = set()
+    for each in counters:
+        ours, twin = (recording.capture.per_thread(each["counter"] + end, only={pid})
+                      for end in ["", "_twin"])
+        assert ours == twin, each
+        if ours and f"{each['tracepoint']} is summed in the kernel" in recording.process.stderr:
+            seen.add(each["counter"].removeprefix("ftrace_sys_enter_"))
+    assert len(seen) > 25 and {"newuname_hits", "sendfile64_hits", "mmap_off"} <= seen, seen
+
+
+def test_groups_beyond_the_limit_go_to_other(gatord, gavial, load, cpus, tmp_path):
+    event = OFFSETS_EVENT | dict(group_by="offset", max_groups="10")
+    capture = gatord.capture(*flags_for(tmp_path, event), "-S", "no", "-r", "none", "-x", "yes",
+                             "-A", *load.argv("fadvise", {cpus[0]: 50_000}))
+    report = report_of(gavial, capture.folder)
+    groups = {each["group"]: each["total"] for each in report["counters"][OFFSETS]["series"]}
+    assert groups == {str(i): 50 * i for i in range(1, 11)} | {"other": 50 * sum(range(11, 1001))}
+    assert report["capture"]["collector"] == "bpf" and report["verdict"]["complete"]
+
+
+def test_keys_that_find_no_room_are_counted_as_lost(gatord, gavial, load, cpus, tmp_path):
+    event = counter("syscalls/sys_enter_fadvise64", "len", group_by="offset")
+    capture = gatord.capture(*flags_for(tmp_path, event), "-S", "no", "-r", "none", "--mmap-pages",
+                             8, "-x", "yes", "-A", *load.argv("fadvise", {cpus[0]: 100_000}))
+    report = report_of(gavial, capture.folder)
+    received, lost = (report["counters"][name]["total"]
+                      for name in [event["counter"], "Capture_lost_events"])
+    assert lost and received + lost == 100_000
+    assert report["capture"]["collector"] == "bpf" and not report["verdict"]["totals_exact"]
+
+
+@pytest.mark.parametrize("inherit", ["yes", "no"])
+def test_an_application_is_followed_and_no_other(local, gatord, gavial, load, cpus, tmp_path,
+                                                 inherit):
+    """The command runs another program from a thread that is not its first."""
+    other = local.start(*load.argv("fadvise", {cpus[1]: 10**9}, "--sleep-us", 100))
+    script = ("import os, sys, threading; "
+              "os.posix_fadvise(os.open(sys.argv[1], os.O_RDONLY), 7, 0, 0); "
+              "threading.Thread(target=os.execv, args=(sys.argv[1], sys.argv[1:])).start()")
+    capture = gatord.capture(*flags_for(tmp_path, OFFSETS_EVENT), "-S", "no", "-I", inherit, "-r",
+                             "none", "-x", "yes", "-A", sys.executable, "-c", script,
+                             *load.argv("fadvise", [(cpu, 1000) for cpu in cpus], "--forks"))
+    other.stop(signal.SIGTERM)
+    totals = Totals(capture.process.stdout)
+    assert capture.total(OFFSETS) == 7 + (totals.sum if inherit == "yes" else 0)
+    assert report_of(gavial, capture.folder)["capture"]["collector"] == "bpf"
+
+
+def test_collector_bpf_goes_further_and_says_what_it_risks(gatord, gavial, load, cpus, tmp_path):
+    signals = counter("signal/signal_generate", proc="yes")
+    with gatord.recording(*flags_for(tmp_path, signals, OFFSETS_EVENT | dict(filter="len == 1")),
+                          "--collector", "bpf") as recording:
+        totals = load.fire("signal", {cpu: 1000 for cpu in cpus})
+    assert (recording.capture.per_thread(signals["counter"], only=totals.tids)
+            == totals.count_per_thread)
+    assert "sys_enter_fadvise64 goes through a ring: a counter needs" in recording.process.stderr
+    verdict = report_of(gavial, recording.folder)["verdict"]
+    assert not verdict["complete"] and "may skip the program" in str(verdict["problems"])
+
+
+def test_skipped_runs_reach_the_verdict(gatord, gavial, load, cpus, tmp_path):
+    """To wake the daemon, the program sends an IPI. On that very event, it would have to nest."""
+    flags = flags_for(tmp_path, counter("ipi/ipi_send_cpu"))
+
+    def provoke():
+        with gatord.recording(*flags, "--collector", "bpf", "--mmap-pages", 8) as recording:
+            os.killpg(recording.process.pid, signal.SIGSTOP)
+            load.fire("pingpong", {cpu: 500 for cpu in cpus}, "--sleep-us", 500)
+            os.killpg(recording.process.pid, signal.SIGCONT)
+        problems = {each["kind"]: each
+                    for each in report_of(gavial, recording.folder)["verdict"]["problems"]}
+        return "missed_probes" in problems and problems
+
+    # Busy CPUs need few IPIs, so one run may not fill the ring.
+    problems = wait_until(provoke, "a run of the program to be skipped")
+    assert problems["missed_probes"]["count"] > 0
+    assert "the kernel skipped the BPF program" in str(problems["missed_probes"])

@@ -13,7 +13,8 @@ import urllib.parse
 import pytest
 
 from harness import SOURCE, TIMEOUT_S, events, need_tool, wait_until
-from serving import MEMORY, is_served, loopback_addresses, only_child
+from harness.privilege import assert_held_by_nobody, tcp_connections
+from serving import MEMORY, has_ended, is_served, loopback_addresses, only_child
 
 EXAMPLES = SOURCE / "examples/prometheus"
 SUM = f"gavial_{events.SUM}_total"
@@ -144,7 +145,7 @@ def test_the_example_alerts_fire_when_they_should(local):
 
 
 def test_loss_is_served(serve, load, cpus):
-    daemon = serve([events.CALLS], "-Z", "4")
+    daemon = serve([events.CALLS], "-Z", "4", "--collector", "ftrace")
     child = only_child(daemon, "gatord-metrics")
     os.kill(child, signal.SIGSTOP)
     try:
@@ -177,13 +178,27 @@ def test_metrics_start_again_if_their_process_ends(serve, load, cpus, tracing, n
     daemon = serve([events.SUM])
     before = tracing.instances()
     os.kill(only_child(daemon, "gatord-metrics"), number)
-    daemon.wait_for("^WARN: metrics have stopped")
+    daemon.wait_for("^WARN: the metrics process has stopped")
     assert is_served(daemon)
     assert total(daemon, SUM) == 0
     totals = load.fire("signal", {cpus[0]: 100})
     wait_until(lambda: total(daemon, SUM) == totals.sum, "the totals")
     assert before and not set(before) & set(tracing.instances())
     assert daemon.stop() == 0 and not tracing.instances()
+
+
+@pytest.mark.parametrize("counters", [[events.SUM], []])
+def test_restarted_metrics_keep_their_counters(serve, load, load_events, cpus, tmp_path, counters):
+    stored = '<configurations revision="3"><configuration counter="%s"/></configurations>'
+    (tmp_path / "configuration.xml").write_text(stored % events.SUM)
+    daemon = serve(counters)
+    (tmp_path / "configuration.xml").write_text(stored % MEMORY)
+    load_events.write_text("<events><category")
+    os.kill(only_child(daemon, "gatord-metrics"), signal.SIGKILL)
+    daemon.wait_for("^WARN: the metrics process has stopped")
+    assert values(daemon, SUM) and "memfree" not in fetch(daemon.metrics)[1]
+    totals = load.fire("signal", {cpus[0]: 100})
+    wait_until(lambda: total(daemon, SUM) == totals.sum, "the totals")
 
 
 def test_without_a_list_the_stored_configuration_is_served(serve, tmp_path):
@@ -199,3 +214,40 @@ def test_mistakes_stop_the_daemon_before_it_is_ready(serve, gatord):
                         (["--metrics", "127.0.0.1:9464", "-C", "Nonesuch"], "Nonesuch")]:
         run = gatord.run(*flags, status=1)
         assert text in run.stderr and "Gator ready" not in run.stdout
+
+
+def test_a_named_value_and_a_pmu_event(serve, load, cpus, tmp_path):
+    entries = events.write_events(
+        tmp_path / "named.xml",
+        events.SUM_EVENT | dict(counter="ftrace_named", regex="", group_by="sig", per_cpu="no"))
+    daemon = serve(["ftrace_named", "pmu_cpu_clock"], "-E", entries)
+    sent = load.fire("signal", {cpus[0]: 100}).sum
+    wait_until(lambda: values(daemon, "gavial_ftrace_named_total").get(
+        'group="23",group_name="SIGURG"') == sent, "the named group")
+    wait_until(lambda: total(daemon, "gavial_pmu_cpu_clock_seconds_total"), "the PMU's count")
+
+
+def holder_of_a_scrape(local, daemon):
+    with socket.create_connection(daemon.metrics) as scraper:
+        scraper.sendall(b"GET /met")
+        pid, = assert_held_by_nobody(local, lambda: tcp_connections(local, daemon.metrics[1]))
+    return pid
+
+
+def test_only_a_sandbox_holds_a_scraper_s_connection(serve, local):
+    daemon = serve([MEMORY])
+    server = holder_of_a_scrape(local, daemon)
+    os.kill(server, signal.SIGKILL)
+    daemon.wait_for("its HTTP server has failed")
+    assert fetch(daemon.metrics)[0] == 200
+
+
+def test_a_stalled_http_server_holds_up_neither_counting_nor_the_end(serve, local, load, cpus):
+    daemon = serve([events.SUM])
+    server = holder_of_a_scrape(local, daemon)
+    os.kill(server, signal.SIGSTOP)
+    totals = load.fire("signal", {cpus[0]: 500})
+    os.kill(server, signal.SIGCONT)
+    wait_until(lambda: total(daemon, SUM) == totals.sum, "the totals")
+    os.kill(server, signal.SIGSTOP)
+    assert daemon.stop() == 0 and has_ended(server)

@@ -9,11 +9,12 @@ import time
 
 import pytest
 
-from capturing import (assert_received_and_lost_add_up, capture_process, frozen_capture,
-                       status_field, write_filtered_events)
+from capturing import (assert_received_and_lost_add_up, frozen_capture, status_field,
+                       write_filtered_events)
 from harness import events, wait_until
 from harness.events import CALLS, COLLECTORS
 from harness.wire import Command, Response
+from harness.tracing import capture_process
 
 SO_ATTACH_FILTER = 26
 
@@ -51,7 +52,7 @@ def test_stalled_host_costs_resolution_and_not_totals(gatord, load, local, cpus,
     count = flood(load, cpus[0])
     for value in (5000, -7, 42):
         count += load.fire("fadvise", {cpus[0]: 1}, "--value", value).count
-    peak_kb = int(status_field(capture_process(local, daemon), "RssAnon"))
+    peak_kb = int(status_field(capture_process(local, daemon.pid), "RssAnon"))
     client.send(Command.STOP)
     daemon.wait_for("bins were wider")
     capture = client.finish()
@@ -98,7 +99,7 @@ def test_signal_ends_the_daemon_although_the_host_never_reads(gatord, load, cpus
 
 @pytest.mark.parametrize("reset", [False, True], ids=["close", "reset"])
 def test_host_that_leaves_frees_the_daemon(gatord, load_events, tracing, reset):
-    daemon = gatord.serve("-E", load_events)
+    daemon = gatord.serve("-E", load_events, "--collector", "ftrace")
     client = daemon.connect()
     client.start([CALLS])
     assert tracing.instances()

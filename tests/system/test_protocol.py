@@ -131,7 +131,7 @@ def test_a_delivery_applies_at_once_and_is_kept(gatord, tmp_path):
         client.configure([CACHED, "Unknown_here"])
         assert selected(client.request("captured")) == {CACHED}
     assert stored.stat().st_ino != first, "the file was written in place"
-    assert stored.read_text().startswith(DECLARATION + "<configurations")
+    assert stored.read_text().startswith(DECLARATION.lower() + "<configurations")
     daemon.stop()
 
     with gatord.serve().connect() as client:

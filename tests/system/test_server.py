@@ -1,4 +1,4 @@
-"""Who gets in, one host at a time, and the server's life."""
+"""Who gets in, one plain client at a time, and the server's life."""
 
 import contextlib
 import os
@@ -239,17 +239,23 @@ def test_an_idle_connection_is_watched_for_a_vanished_host(gatord, local):
 
 def test_an_idle_daemon_never_wakes_and_keeps_nothing(gatord):
     daemon = gatord.serve()
-    status, descriptors = Path(f"/proc/{daemon.pid}/status"), Path(f"/proc/{daemon.pid}/fd")
-    before = len(list(descriptors.iterdir()))
+    processes = [Path(f"/proc/{pid}") for pid in (daemon.pid, only_child(daemon, "gatord-listen"))]
+
+    def descriptors():
+        return [len(list((process / "fd").iterdir())) for process in processes]
+
+    def statuses(pattern):
+        return [re.findall(pattern, (process / "status").read_text()) for process in processes]
+
+    before = descriptors()
     for _ in range(10):
         assert is_served(daemon)
-    wait_until(lambda: not children(daemon, "gatord-child")
-               and len(list(descriptors.iterdir())) == before
-               and "State:\tS" in status.read_text(), "the daemon to rest")
+    wait_until(lambda: not children(daemon, "gatord-child") and descriptors() == before
+               and all(statuses("State:\tS") + statuses("State:\tS")), "the daemon to rest")
 
-    switches = re.findall(r"ctxt_switches:\s*(\d+)", status.read_text())
+    switches = statuses(r"ctxt_switches:\s*(\d+)")
     time.sleep(1.2)
-    assert re.findall(r"ctxt_switches:\s*(\d+)", status.read_text()) == switches
+    assert statuses(r"ctxt_switches:\s*(\d+)") == switches
 
 
 def test_the_server_outlives_a_crashed_capture_and_cleans_up(gatord, load_events, tracing):

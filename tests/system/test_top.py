@@ -7,9 +7,10 @@ import shlex
 import pytest
 
 from harness import need_tool, wait_until
-from harness.events import CALLS
-from made_capture import (HOSTILE_GROUP, LEVEL, LOST_EVENTS, SECOND, TIMING, MadeCapture,
+from harness.events import SUM
+from made_capture import (HOSTILE_GROUP, LEVEL, LOST_EVENTS, MS, SECOND, TIMING, MadeCapture,
                           StandInDaemon)
+from made_scheduler import DEAD, MadeScheduler
 
 
 class Terminal:
@@ -89,11 +90,20 @@ def test_with_no_arguments_it_shows_this_machine(top):
 
 
 def test_a_remote_load_is_counted_exactly(top, gatord, load, load_events, cpus):
-    terminal = top("--target", gatord.serve("-E", load_events).target, "-C", CALLS, "100ms")
+    terminal = top("--target", gatord.serve("-E", load_events).target, "-C", SUM,
+                   "--scheduler-trace", "no", "100ms")
     terminal.wait_for("Nothing lost")
-    load.fire("fadvise", {cpus[0]: 500, cpus[1]: 277})
-    terminal.wait_for(rf"^{CALLS} +0/s +777 ")
+    load.fire("signal", {cpus[0]: 30, cpus[1]: 20})
+    terminal.wait_for(rf"^{SUM} +0/s +675 ")
     assert terminal.quit("C-c") == 0
+
+
+def test_pid_shows_only_that_process(top, local):
+    busy = local.start("sh", "-c", "while sleep 0.01; do :; done")
+    terminal = top("--pid", busy.pid, "-C", "PERF_COUNT_SW_PAGE_FAULTS", "100ms")
+    screen = terminal.wait_for(rf"^sh +{busy.pid} ").string
+    assert set(re.findall(r"^(\S+) +\d+ +[\d.]+% ", screen, re.M)) <= {"sh", "sleep"}
+    assert terminal.quit() == 0
 
 
 def test_units_history_and_cpu_columns(top):
@@ -116,7 +126,8 @@ def test_groups_stand_under_their_sum(top):
     board.tick()
     terminal.wait_for(r"^ftrace_grouped +4.00 us/s .*\n  RCU +3.00 us/s .*\n  TIMER +1.00 us/s")
     terminal.press("Enter")
-    terminal.wait_for(r"2 spans/s, longest 3.00 us\n.*\nCPU 0 +1.00 us/s ■{20}\nCPU 1 .* ■{60}$")
+    terminal.wait_for(r"2 spans/s, longest 3.00 us(?=[\s,]+p50 1.00 us, p90 3.00 us).*\n.*\n"
+                      r"CPU 0 +1.00 us/s ■{20}\nCPU 1 .* ■{60}$")
 
 
 def test_sort_filter_and_pause(top):
@@ -176,3 +187,26 @@ def test_hostile_names_on_an_ascii_terminal(top):
 
 def test_it_needs_a_terminal(gavial):
     assert "needs a terminal" in gavial.run("top", status=2).stderr
+
+
+def test_each_cpus_use_and_the_busiest_processes(top):
+    made = MadeScheduler({"ftrace_bytes": {}})
+    made.exists(10, "make")
+    daemon = StandInDaemon(made)
+    terminal = top("--target", daemon.target, "-C", "ftrace_bytes")
+    made.switch(0, 0, 0, 10)
+    made.pc_sample(0, 1, 0)
+    # The second child takes the first one's place in the model.
+    for second, name in enumerate(["cc", "ld"]):
+        start, tid = second * SECOND, 20 + second
+        made.fork(start + 100 * MS, 0, 10, tid)
+        made.switch(start + 200 * MS, 1, 0, tid)
+        made.rename(start + 200 * MS, 1, tid, name, is_exec=True)
+        made.switch(start + 450 * MS, 1, tid, 0, DEAD)
+        made.progress(start + 1020 * MS)
+        daemon.send()
+        terminal.wait_for(r"^CPU0 100.0% ■+ CPU1  25.0% ■+\nPROCESS .*\n"
+                          rf"make +10 +100.0% +1 +0 ■+\n{name} +{tid} +25.0% +1 +1 ■+\n\n")
+    terminal.press("t", "/", "l", "Enter")
+    terminal.wait_for(r"lost\nCPU0 .*\nPROCESS .*\nld ")
+    assert terminal.quit() == 0

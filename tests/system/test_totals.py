@@ -31,10 +31,11 @@ def peak_resident_kb(machine, pid):
             for process in [pid, *descendants(machine, pid)]]
 
 
-def test_five_million_events_at_full_speed(gatord, load, local, cpus, load_events):
+@pytest.mark.parametrize("choice", ["auto", "ftrace"])
+def test_five_million_events_at_full_speed(gatord, load, local, cpus, load_events, choice):
     if os.environ.get("GAVIAL_SANITIZE"):
         pytest.skip("optional: a sanitizer changes both speed and memory")
-    daemon = gatord.serve("-E", load_events)
+    daemon = gatord.serve("-E", load_events, "--collector", choice)
     client = daemon.connect()
     client.start([CALLS, OFFSETS])
     totals = load.fire("fadvise", {cpu: 2_500_000 for cpu in cpus})

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import socket
 import xml.etree.ElementTree as ET
 
@@ -12,12 +13,17 @@ from harness.wire import Command, Response
 
 FIXTURES = SOURCE / "tests/fixtures/events"
 MIB = 1 << 20
+# The forms whose bytes are not what they declare, and the line that shows it.
+CONTRADICTED = {"latin1-declared-utf8": r"\d+", "latin1-undeclared": r"\d+",
+                "utf16-no-bom-declared-utf8": 1, "utf8-declared-utf16": 1}
 
 
 def form_entries(gatord, path):
     """With --forward-raw, what is served includes the attributes that say how to evaluate."""
     run = gatord.run("--forward-raw", "-E", path, "--print", "events.xml")
-    assert run.stderr == "", path
+    line = CONTRADICTED.get(path.stem)
+    assert re.search(f"{path.name}:{line}: .*Save it as UTF-8", run.stderr) if line \
+        else run.stderr == "", (path, run.stderr)
     category = ET.fromstring(run.stdout).find("category[@name='Forms']")
     inherited = {"per_cpu": category.get("per_cpu")}
     return [inherited | event.attrib | {"counter": event.get("counter").lower()}
@@ -29,6 +35,39 @@ def test_every_form_gives_the_same_catalogue(gatord):
     assert clean[0]["title"] == "Café" and clean[1]["regex"] == " errno=([0-9]+) "
     for path in sorted(FIXTURES.glob("forms/*.xml")):
         assert form_entries(gatord, path) == clean, path
+
+
+def encoded_entry(gatord, tmp_path, declared, saved, title, status=0):
+    text = (f'<?xml version="1.0" encoding="{declared}"?>\r\n<category name="C">\r\n'
+            f'<event counter="ftrace_x" enable="irq/softirq_entry" title="{title}"'
+            r' regex="vec=(\d+)~?"/></category>')
+    (tmp_path / "e.xml").write_bytes(text.encode(saved))
+    run = gatord.run("--forward-raw", "-E", "e.xml", "--print", "events.xml", status=status)
+    if not status:
+        entry = ET.fromstring(run.stdout).find(".//event[@counter='ftrace_x']")
+        assert (entry.get("title"), entry.get("regex")) == (title, r"vec=(\d+)~?")
+    return run.stderr
+
+
+@pytest.mark.parametrize("encoding, title", [
+    ("GB2312", "温度"), ("Shift_JIS", "温度表"), ("EUC-KR", "온도"), ("windows-1251", "Тепло"),
+    ("ISO-8859-2", "Łącze"), ("windows-1252", "“µs” – €"),
+])
+def test_a_declared_encoding(gatord, tmp_path, encoding, title):
+    assert encoded_entry(gatord, tmp_path, encoding, encoding, title) == ""
+    for saved, text in ("utf-8", title), ("utf-8-sig", "µs"):
+        assert f"e.xml:3: the text is UTF-8, but the file declares {encoding}" in \
+            encoded_entry(gatord, tmp_path, encoding, saved, text)
+
+
+def test_chinese_that_is_also_utf8_is_read_as_declared(gatord, tmp_path):
+    assert "状态".encode("gb2312").decode("utf-8")
+    assert encoded_entry(gatord, tmp_path, "GB2312", "gb2312", "状态") == ""
+
+
+def test_bytes_of_another_encoding_are_refused_with_their_line(gatord, tmp_path):
+    message, = encoded_entry(gatord, tmp_path, "EUC-KR", "cp1252", "é!", status=1).splitlines()
+    assert "e.xml:3: the text is not EUC-KR" in message and "save it as UTF-8" in message
 
 
 @pytest.mark.parametrize("form", ["utf16-le", "unquoted", "stray-spaces"])

@@ -1,12 +1,12 @@
-# tests/unit/FOLDER/test_NAME.c tests a module of the library FOLDER. Any other C file in that
-# folder is a helper, and is linked into each of the folder's tests.
+# tests/unit/LIBRARY/.../test_NAME.c tests a module in the same place under LIBRARY. Any other C file
+# directly in tests/unit/LIBRARY is a helper, and is linked into each of that library's tests.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 foreach(folder support events protocol daemon host)
 	if(NOT TARGET ${folder})
 		continue()
 	endif()
-	file(GLOB tests CONFIGURE_DEPENDS ${folder}/test_*.c)
+	file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${folder}/test_*.c)
 	file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
 	list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
 	add_library(${folder}_testing INTERFACE)

@@ -1,4 +1,4 @@
-#include "daemon/daemon.h"
+#include "daemon/modes/common/daemon.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/process/service.h"
-#include "daemon/tracing/tracing.h"
+#include "daemon/system/process/service.h"
+#include "daemon/system/tracefs/tracing.h"
 #include "support/text.h"
 
 #define INSTALLED_STATE_DIR "/var/lib/gatord"
@@ -115,6 +115,7 @@ int daemon_open(struct daemon *d, const struct options *options, int signal_fd, 
 		.main_pid = getpid(),
 		.signal_fd = signal_fd,
 	};
+	d->log.dropped = &d->dropped_log_lines;
 
 	int rc = find_paths(d, err);
 	if (rc == 0 && options->capture_log)

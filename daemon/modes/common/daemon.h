@@ -3,13 +3,14 @@
 
 #include <limits.h>
 
-#include "daemon/cli/options.h"
-#include "daemon/machine/machine.h"
+#include "daemon/config/options.h"
+#include "daemon/system/machine/machine.h"
 #include "support/log.h"
 
 struct daemon {
 	const struct options *options;
 	struct log log;
+	atomic_uint dropped_log_lines;
 	struct machine machine;
 	pid_t main_pid;
 	int signal_fd;		  /* borrowed */

@@ -1,13 +1,13 @@
-#include "daemon/survey.h"
+#include "daemon/modes/common/kernel_inventory.h"
 
-#include "daemon/stored.h"
+#include "daemon/modes/common/stored.h"
 
 #define DROP_IN_DIR "/etc/gatord/events.d"
 
-int survey_open(struct survey *s, const struct daemon *d, bool system_wide,
-		enum survey_strictness strictness, struct error *err)
+int kernel_inventory_open(struct kernel_inventory *s, const struct daemon *d, bool system_wide,
+			  enum kernel_inventory_strictness strictness, struct error *err)
 {
-	*s = (struct survey){ 0 };
+	*s = (struct kernel_inventory){ 0 };
 	int rc = tracing_open(&s->tracing, err);
 	if (rc < 0)
 		return rc;
@@ -22,44 +22,48 @@ int survey_open(struct survey *s, const struct daemon *d, bool system_wide,
 			.pmu_slots = o->pmu_slots,
 			.log = &d->log,
 		},
-		.providers = system_providers,
+		.sources = source_types,
 		.events_path = o->events_path,
 		.drop_in_dir = DROP_IN_DIR,
 		.append_paths = o->append_paths.items,
 		.append_count = o->append_paths.count,
-		.tolerant = strictness == SURVEY_TOLERANT,
+		.tolerant = strictness == KERNEL_INVENTORY_TOLERANT,
 		.forward_raw = o->forward_raw,
 	};
 	return inventory_open(&s->inventory, &config, err);
 }
 
-void survey_close(struct survey *s)
+void kernel_inventory_close(struct kernel_inventory *s)
 {
 	if (s->inventory)
 		inventory_close(s->inventory);
 	if (s->tracing)
 		tracing_close(s->tracing);
 	configuration_free(&s->stored);
-	*s = (struct survey){ 0 };
+	*s = (struct kernel_inventory){ 0 };
 }
 
-int survey_select(struct survey *s, const struct daemon *d, const struct selection **out,
-		  struct error *err)
+int kernel_inventory_select(struct kernel_inventory *s, const struct daemon *d, bool with_triggers,
+			    const struct selection **out, struct error *err)
 {
 	const struct options *o = d->options;
 	bool named = o->counters.counters.count > 0;
 	bool stored = (!named || o->configuration_path) && stored_load(d, &s->stored);
+	int rc = with_triggers ? inventory_list_triggered(s->inventory, &s->stored, err) : 0;
+	if (rc < 0)
+		return rc;
 	return inventory_select(s->inventory, named ? &o->counters : NULL,
-				stored ? &s->stored : NULL, out, err);
+				stored || s->stored.counters.count ? &s->stored : NULL, out, err);
 }
 
-int survey_check_files(const struct daemon *d, struct error *err)
+int kernel_inventory_check_files(const struct daemon *d, struct error *err)
 {
-	struct survey s;
-	int rc = survey_open(&s, d, options_system_wide(d->options), SURVEY_STRICT, err);
+	struct kernel_inventory s;
+	int rc = kernel_inventory_open(&s, d, options_system_wide(d->options),
+				       KERNEL_INVENTORY_STRICT, err);
 	/* The host of a private daemon shows them itself, from counters XML. */
 	if (rc == 0 && d->options->mode != MODE_STDIO)
 		inventory_log_warnings(s.inventory);
-	survey_close(&s);
+	kernel_inventory_close(&s);
 	return rc;
 }

@@ -4,9 +4,9 @@
 #include "support/file.h"
 
 enum news {
-	NEWS_ACTIVE,	/* the host has sent a command; or, metrics are being collected */
+	NEWS_ACTIVE,	/* the host has sent a command; or, a resident is at work */
 	NEWS_CAPTURING, /* the host has sent APC Start */
-	NEWS_RELEASED,	/* the next host may come, though this process still has to tidy up */
+	NEWS_RELEASED,	/* another host may come, though this process still has to tidy up */
 	NEWS_EXIT,	/* the host has asked the daemon to exit */
 };
 

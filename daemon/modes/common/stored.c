@@ -1,10 +1,10 @@
-#include "daemon/stored.h"
+#include "daemon/modes/common/stored.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "protocol/wire.h"
 #include "support/file.h"
+#include "support/xml/writer.h"
 
 bool stored_load(const struct daemon *d, struct configuration *out)
 {
@@ -16,10 +16,13 @@ bool stored_load(const struct daemon *d, struct configuration *out)
 	if (!path[0])
 		return false;
 
-	int rc = file_read(path, WIRE_MAX_COMMAND_BYTES, &bytes, &err);
+	/* Indenting and escaping can make what a host delivered several times as long. */
+	int rc = file_read(path, XML_LIMIT_BYTES, &bytes, &err);
 	if (rc == 0)
 		rc = configuration_read(out, path, bytes.data, bytes.length, &err);
 	buffer_free(&bytes);
+	if (rc == 0 && out->root->warning)
+		log_warn(&d->log, "%s", out->root->warning);
 	if (rc == 0)
 		return true;
 
@@ -46,9 +49,14 @@ static int replace(const struct daemon *d, const void *bytes, size_t length, str
 	return rc < 0 ? rc : file_replace(d->configuration_path, bytes, length, err);
 }
 
-int stored_save(const struct daemon *d, const void *bytes, size_t length, struct error *err)
+int stored_save(const struct daemon *d, const struct configuration *c, struct error *err)
 {
-	int rc = replace(d, bytes, length, err);
+	struct buffer xml = { 0 };
+	struct xml_writer w = { .out = &xml };
+	xml_declare(&w);
+	xml_put_element(&w, c->root);
+	int rc = xml.failed ? error_no_memory(err) : replace(d, xml.data, xml.length, err);
+	buffer_free(&xml);
 	if (rc < 0) {
 		error_prefix(err, "the configuration was not saved");
 		error_append(err, "; start gatord with --config-xml and a file that it may write");

@@ -1,4 +1,4 @@
-#include "daemon/process/child.h"
+#include "daemon/modes/common/supervise.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -7,9 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/process/signals.h"
-#include "daemon/process/status.h"
-#include "daemon/tracing/tracing.h"
+#include "daemon/config/status.h"
+#include "daemon/system/process/signals.h"
+#include "daemon/system/tracefs/tracing.h"
+#include "support/file.h"
 
 pid_t child_spawn(const char *name, int orphan_signal, struct error *err)
 {
@@ -61,6 +62,12 @@ int child_supervise(const struct daemon *d, int (*work)(const struct daemon *d))
 	int children_fd = signals_open_children(&err);
 	/* To its user this is one program, so killing the main process kills all of it. */
 	pid_t pid = children_fd < 0 ? -1 : child_spawn("gatord-child", SIGKILL, &err);
+	/* Standard input and output are the connection, which no privileged process may keep. */
+	if (pid > 0 && d->options->mode == MODE_STDIO) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+		file_fill_standard_streams();
+	}
 	int status = pid > 0 ? await_child(d, pid, children_fd) : STATUS_FAILED;
 	signals_close_children(&children_fd);
 	if (pid < 0)

@@ -1,9 +1,9 @@
-/* child.h: captures run in child processes, so that the main one can clean up after a crash. */
+/* supervise.h: captures run in child processes, so that the main one can clean up after a crash. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "daemon/daemon.h"
+#include "daemon/modes/common/daemon.h"
 
 /*
  * fork() for a single-threaded caller; a failure is a negative errno. The child takes the name, and

@@ -1,22 +1,27 @@
-#include "daemon/server/dialogue.h"
+#include "daemon/modes/server/dialogue.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/capture/capture.h"
-#include "daemon/process/signals.h"
-#include "daemon/process/status.h"
-#include "daemon/server/choices.h"
-#include "daemon/server/news.h"
+#include "daemon/config/status.h"
+#include "daemon/modes/common/news.h"
+#include "daemon/modes/server/choices.h"
+#include "daemon/modes/server/history_host.h"
+#include "daemon/modes/server/server_link.h"
+#include "daemon/system/process/signals.h"
 #include "protocol/documents/current_config.h"
+#include "support/clock.h"
 
 #define LIMIT_LOG_BYTES (64U << 20)
+#define SILENT_HOST_NS (30 * NS_PER_S)
 
 struct dialogue {
 	const struct dialogue_config *config;
 	const struct daemon *daemon;
-	struct link *link;
+	struct server_link *link;
 	struct choices choices;
+	struct history_host history;
 	bool finished;
 	bool captured;
 	bool signalled;
@@ -26,7 +31,8 @@ struct dialogue {
 bool dialogue_write_answer(const struct daemon *d, const struct handshake *h, struct buffer *out)
 {
 	unsigned extension = d->options->protocol == WIRE_PROTOCOL ? h->extension : 0;
-	handshake_write_answer(out, d->options->protocol, extension);
+	handshake_write_answer(out, protocol_number(d->options->protocol, d->options->announced),
+			       extension);
 	return extension > 0;
 }
 
@@ -61,7 +67,7 @@ static int send_current_config(struct dialogue *g, struct error *err)
 {
 	struct buffer response = { 0 };
 	dialogue_write_current_config(g->daemon, false, &response);
-	int rc = link_write(g->link, &response, err);
+	int rc = server_link_write(g->link, &response, err);
 	buffer_free(&response);
 	return rc;
 }
@@ -69,24 +75,28 @@ static int send_current_config(struct dialogue *g, struct error *err)
 static int decline(struct dialogue *g, struct error *err)
 {
 	log_debug(&g->daemon->log, "declined a command: %s", err->text);
-	return link_respond(g->link, RESPONSE_NAK, err->text, strlen(err->text), err);
+	return server_link_respond(g->link, RESPONSE_NAK, err->text, strlen(err->text), err);
 }
 
-static int answer_request(struct dialogue *g, const struct message *command, struct error *err)
+static int answer_request(struct dialogue *g, const struct request *request, struct error *err)
 {
 	struct buffer xml = { 0 };
-	int rc = choices_answer(&g->choices, command->body, command->length, &xml, err);
+	int rc = 0;
+	if (!g->config->extended || !history_host_serves(&g->history, request))
+		rc = choices_answer(&g->choices, request, &xml, err);
+	else if (history_host_answer(&g->history, g->daemon, request, &xml, err) < 0)
+		rc = CHOICES_DECLINED;
 	if (rc == 0)
-		rc = link_respond(g->link, RESPONSE_XML, xml.data, xml.length, err);
+		rc = server_link_respond(g->link, RESPONSE_XML, xml.data, xml.length, err);
 	buffer_free(&xml);
 	return rc == CHOICES_DECLINED ? decline(g, err) : rc;
 }
 
-static int take_delivery(struct dialogue *g, const struct message *command, struct error *err)
+static int take_delivery(struct dialogue *g, struct typed_request *delivery, struct error *err)
 {
-	int rc = choices_deliver(&g->choices, command->body, command->length, err);
+	int rc = choices_deliver(&g->choices, delivery, err);
 	if (rc == 0)
-		return link_respond(g->link, RESPONSE_ACK, "", 0, err);
+		return server_link_respond(g->link, RESPONSE_ACK, "", 0, err);
 	return rc == CHOICES_DECLINED ? decline(g, err) : rc;
 }
 
@@ -107,8 +117,38 @@ static void log_failure(const struct dialogue *g, const struct error *err)
 /* The server logged them as it started, but the drop-ins may have changed since. */
 static void log_warnings(const struct dialogue *g)
 {
-	if (g->daemon->options->mode == MODE_SERVER && g->choices.survey.inventory)
-		inventory_log_warnings(g->choices.survey.inventory);
+	if (g->daemon->options->mode == MODE_SERVER && g->choices.kernel.inventory)
+		inventory_log_warnings(g->choices.kernel.inventory);
+}
+
+static struct capture_host begin_capture(struct dialogue *g)
+{
+	news_send(g->config->news_fd, NEWS_CAPTURING);
+	g->captured = true;
+	g->finished = true;
+	return (struct capture_host){
+		.holder = &g->link->holder,
+		.pipe_fd = g->link->pipe_fd,
+		.on_ending = on_capture_ending,
+		.argument = g,
+	};
+}
+
+static void conclude_capture(struct dialogue *g, int rc, const struct error *err)
+{
+	if (rc < 0) {
+		log_failure(g, err);
+		g->status = STATUS_FAILED;
+	} else if (g->signalled) {
+		g->status = STATUS_CAPTURE_STOPPED;
+	}
+}
+
+static int replay(struct dialogue *g, struct error *err)
+{
+	const struct capture_host host = begin_capture(g);
+	conclude_capture(g, history_host_replay(&g->history, g->daemon, &host, err), err);
+	return 0;
 }
 
 static int capture(struct dialogue *g, struct error *err)
@@ -121,33 +161,29 @@ static int capture(struct dialogue *g, struct error *err)
 		return rc;
 	log_warnings(g);
 
-	const struct capture_host host = {
-		.in_fd = g->link->in_fd,
-		.out_fd = g->link->out_fd,
-		.on_ending = on_capture_ending,
-		.argument = g,
-	};
+	/* If another daemon has the socket that wakes programs, new ones still find the capture. */
+	struct annotation_sockets own = { .wake_fd = -1 };
+	enum session_flag wanted = g->choices.session.annotations;
+	bool opens_own = d->options->mode == MODE_STDIO && wanted == SESSION_YES;
+	if (opens_own)
+		annotation_sockets_open(&own, false, NULL);
+
+	const struct capture_host host = begin_capture(g);
 	const struct capture_request request = {
 		.settings = &g->choices.merged.settings,
 		.selection = g->choices.selection,
 		.machine = &d->machine,
-		.tracing = g->choices.survey.tracing,
+		.tracing = g->choices.kernel.tracing,
 		.host = &host,
 		.signal_fd = d->signal_fd,
-		.annotations = g->config->annotations,
+		.annotations = opens_own	      ? &own
+			       : wanted != SESSION_NO ? g->config->annotations
+						      : NULL,
 		.log_path = d->log_path[0] ? d->log_path : NULL,
 		.log = &d->log,
 	};
-	news_send(g->config->news_fd, NEWS_CAPTURING);
-	link_hand_over(g->link);
-	g->captured = true;
-	g->finished = true;
-	if (capture_run(&request, err) < 0) {
-		log_failure(g, err);
-		g->status = STATUS_FAILED;
-	} else if (g->signalled) {
-		g->status = STATUS_CAPTURE_STOPPED;
-	}
+	conclude_capture(g, capture_run(&request, err), err);
+	annotation_sockets_close(&own);
 	return 0;
 }
 
@@ -155,82 +191,98 @@ static void finish(struct dialogue *g, enum news news)
 {
 	g->finished = true;
 	news_send(g->config->news_fd, news);
-	link_hang_up(g->link);
+	server_link_hang_up(g->link);
 }
 
-static int obey(struct dialogue *g, const struct message *command, struct error *err)
+static int obey_command(struct dialogue *g, uint8_t code, struct error *err)
 {
-	log_trace(&g->daemon->log, "command %u with %zu bytes", command->code, command->length);
-	switch (command->code) {
-	case COMMAND_REQUEST_XML:
-		return answer_request(g, command, err);
-	case COMMAND_DELIVER_XML:
-		return take_delivery(g, command, err);
+	switch (code) {
 	case COMMAND_APC_START:
-		return capture(g, err);
+		return g->history.has_excerpt ? replay(g, err) : capture(g, err);
 	case COMMAND_APC_STOP:
 	case COMMAND_DISCONNECT:
 		finish(g, NEWS_RELEASED);
 		return 0;
 	case COMMAND_PING:
-		return link_respond(g->link, RESPONSE_ACK, "", 0, err);
+		return server_link_respond(g->link, RESPONSE_ACK, "", 0, err);
 	case COMMAND_EXIT:
 		finish(g, NEWS_EXIT);
 		return 0;
 	case COMMAND_CURRENT_CONFIG:
 		return send_current_config(g, err);
 	default:
-		error_format(err, 0, "unknown command %u", command->code);
+		error_format(err, 0, "unknown command %u", code);
 		return g->daemon->options->protocol == WIRE_PROTOCOL ? -EPROTO : decline(g, err);
 	}
 }
 
-static void write_log(const struct daemon *d, struct buffer *out)
+static int obey(struct dialogue *g, struct typed_request *r, struct error *err)
 {
-	struct buffer text = { 0 };
-	/* Whatever could be read is still of use. */
-	(void)file_read(d->log_path, LIMIT_LOG_BYTES, &text, NULL);
-	for (size_t done = 0; done < text.length; done += WIRE_LOG_PIECE_BYTES) {
-		size_t left = text.length - done;
-		message_write(out, RESPONSE_LOG, text.data + done,
-			      left < WIRE_LOG_PIECE_BYTES ? left : WIRE_LOG_PIECE_BYTES);
+	log_trace(&g->daemon->log, "request of type %u, command %u", r->type, r->command);
+	switch (r->type) {
+	case HOLDER_COMMAND:
+		return obey_command(g, r->command, err);
+	case HOLDER_REQUEST:
+		return answer_request(g, &r->request, err);
+	case HOLDER_SESSION:
+	case HOLDER_CONFIGURATION:
+	case HOLDER_DEFINITIONS:
+		return take_delivery(g, r, err);
+	case HOLDER_DECLINED:
+		return decline(g, &r->text);
+	case HOLDER_FAULT:
+		return error_set(err, EPROTO, "%s", r->text.text);
+	default:
+		return error_set(err, EPROTO, "the host has been greeted already");
 	}
-	message_write(out, RESPONSE_LOG, "", 0);
-	buffer_free(&text);
 }
 
 static void end_with_error(struct dialogue *g, const struct error *err)
 {
+	const struct daemon *d = g->daemon;
+	struct buffer text = { 0 };
 	struct buffer ending = { 0 };
-	if (g->daemon->log_path[0] && g->daemon->options->protocol == WIRE_PROTOCOL)
-		write_log(g->daemon, &ending);
-	message_write(&ending, RESPONSE_ERROR, err->text, strlen(err->text));
+	bool has_log = d->log_path[0] && d->options->protocol == WIRE_PROTOCOL;
+	/* Whatever could be read is still of use. */
+	if (has_log)
+		(void)file_read(d->log_path, LIMIT_LOG_BYTES, &text, NULL);
+	message_write_last_words(&ending, has_log ? &text : NULL, err->text);
+	buffer_free(&text);
 	message_write(&ending, RESPONSE_APC_DATA, "", 0);
 
 	news_send(g->config->news_fd, NEWS_RELEASED);
-	if (link_write(g->link, &ending, NULL) == 0)
-		link_hang_up(g->link);
+	if (server_link_write(g->link, &ending, NULL) == 0)
+		server_link_hang_up(g->link);
 	buffer_free(&ending);
 }
 
-int dialogue_run(const struct dialogue_config *config)
+static bool is_an_ordinary_end(int rc)
 {
-	struct dialogue g = { .config = config, .daemon = config->daemon, .link = config->link };
-	struct message command;
+	return rc == -ECONNRESET || rc == -ECANCELED;
+}
+
+static int converse(const struct dialogue_config *config, struct server_link *link)
+{
+	struct dialogue g = { .config = config,
+			      .daemon = config->daemon,
+			      .link = link,
+			      .history.choice = config->history };
+	struct typed_request request = { 0 };
 	struct error err;
 
 	int rc = choices_open(&g.choices, g.daemon, config->extended, &err);
 	for (bool first = true; rc == 0 && !g.finished; first = false) {
-		rc = link_read_command(g.link, &command, &err);
+		rc = server_link_read_request(link, &request, &err);
 		if (rc == 0 && first)
 			news_send(config->news_fd, NEWS_ACTIVE);
 		if (rc == 0)
-			rc = obey(&g, &command, &err);
+			rc = obey(&g, &request, &err);
+		typed_request_free(&request);
 	}
 
-	if (rc == -ECONNRESET || rc == -ECANCELED) {
+	if (is_an_ordinary_end(rc)) {
 		log_debug(&g.daemon->log, "%s", err.text);
-		news_send(config->news_fd, NEWS_RELEASED);
+		finish(&g, NEWS_RELEASED);
 	} else if (rc < 0) {
 		log_failure(&g, &err);
 		end_with_error(&g, &err);
@@ -238,6 +290,64 @@ int dialogue_run(const struct dialogue_config *config)
 	}
 	if (!g.captured)
 		log_warnings(&g);
+	history_host_close(&g.history);
 	choices_close(&g.choices);
 	return g.status;
+}
+
+static int greet(struct dialogue_config *config, struct server_link *link, struct error *err)
+{
+	struct typed_request r = { 0 };
+	struct buffer answer = { 0 };
+	int rc = server_link_read_request(link, &r, err);
+	if (rc == 0 && r.type != HOLDER_GREETING)
+		rc = error_set(err, EPROTO, "%s",
+			       r.type == HOLDER_FAULT ? r.text.text : "the host gave no greeting");
+	if (rc == 0) {
+		const struct handshake handshake = { .extension = r.extension };
+		config->extended = dialogue_write_answer(config->daemon, &handshake, &answer);
+		rc = server_link_write(link, &answer, err);
+	}
+	buffer_free(&answer);
+	typed_request_free(&r);
+	return rc;
+}
+
+static int serve(struct dialogue_config config, int in_fd, int out_fd)
+{
+	const struct daemon *d = config.daemon;
+	struct holder_config holder = {
+		.handover_fd = config.handover_fd,
+		.in_fd = in_fd,
+		.out_fd = out_fd,
+		/* Events XML is what people save in their own encodings. */
+		.any_encoding = choices_may_define(d->options),
+		.silent_ns = SILENT_HOST_NS,
+	};
+	struct server_link link;
+	struct error err;
+	int rc = server_link_open(&link, &holder, d->signal_fd, &err);
+	file_close(&holder.handover_fd);
+	file_close(&holder.in_fd);
+	file_close(&holder.out_fd);
+	if (rc == 0 && config.handover_fd < 0)
+		rc = greet(&config, &link, &err);
+
+	int status = rc == 0 ? converse(&config, &link) : STATUS_OK;
+	if (rc < 0 && !is_an_ordinary_end(rc)) {
+		log_error(&d->log, "%s", err.text);
+		status = STATUS_FAILED;
+	}
+	return server_link_close(&link, &d->log) ? status : STATUS_FAILED;
+}
+
+int dialogue_run(const struct dialogue_config *config)
+{
+	return serve(*config, -1, -1);
+}
+
+int dialogue_run_on(const struct daemon *d, int in_fd, int out_fd)
+{
+	return serve((struct dialogue_config){ .daemon = d, .handover_fd = -1, .news_fd = -1 },
+		     in_fd, out_fd);
 }

@@ -1,10 +1,11 @@
-#include "daemon/server/listeners.h"
+#include "daemon/modes/server/listeners.h"
 
 #include <string.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "daemon/config/settings.h"
 #include "protocol/wire.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -177,7 +178,7 @@ void listeners_answer_discovery(const struct listeners *l, const struct options 
 	struct discovery_answer answer = {
 		.magic = { 'S', 'T', 'R', '_', 'A', 'N', 'S', ' ' },
 		.port = o->port == WIRE_DEFAULT_PORT ? 0 : o->port,
-		.protocol = o->protocol,
+		.protocol = protocol_number(o->protocol, o->announced),
 	};
 	uname(&system);
 	text_format(answer.host_name, sizeof(answer.host_name), "%s", system.nodename);

@@ -1,8 +1,8 @@
-/* listeners.h: the sockets that the server waits on. All are non-blocking. */
+/* listeners.h: the sockets that the daemon listens on. All are non-blocking. */
 #pragma once
 
-#include "daemon/capture/annotation_sockets.h"
-#include "daemon/daemon.h"
+#include "daemon/modes/common/daemon.h"
+#include "daemon/sources/annotations/sockets.h"
 
 /* A descriptor is -1 when that socket is not in use. */
 struct listeners {

@@ -1,10 +1,11 @@
 /*
- * server.h: the daemon proper. One thread accepts connections, gives one host at a time a process
- * of its own, and cleans up after it. With nobody connected it sleeps without a time limit.
+ * server.h: the daemon proper. One thread starts the listener and the residents, gives each
+ * host a process of its own, and cleans up after them all. It reads nothing from the network. With
+ * nobody connected it sleeps without a time limit.
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/modes/common/daemon.h"
 
 /* Returns an exit status: in the server once it has stopped, and in each child that it forks. */
 int server_run(const struct daemon *d);

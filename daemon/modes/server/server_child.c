@@ -1,15 +1,16 @@
-#include "daemon/server/offspring.h"
+#include "daemon/modes/server/server_child.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/process/child.h"
-#include "daemon/process/service.h"
+#include "daemon/modes/common/supervise.h"
+#include "daemon/system/process/service.h"
 #include "support/clock.h"
 
-pid_t offspring_start(struct offspring *child, const char *name, int *news_fd, struct error *err)
+pid_t server_child_start(struct server_child *child, const char *name, int *news_fd,
+			 struct error *err)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -24,22 +25,22 @@ pid_t offspring_start(struct offspring *child, const char *name, int *news_fd, s
 		close(ends[1]);
 	}
 	if (pid > 0)
-		*child = (struct offspring){ .pid = pid,
-					     .news_fd = ends[0],
-					     .started_ns = clock_now_ns() };
+		*child = (struct server_child){ .pid = pid,
+						.news_fd = ends[0],
+						.started_ns = clock_now_ns() };
 	else
 		close(ends[0]);
 	return pid;
 }
 
-int offspring_fd(const struct offspring *child)
+int server_child_fd(const struct server_child *child)
 {
 	return child->pid ? child->news_fd : -1;
 }
 
-void offspring_listen(struct offspring *child)
+void server_child_listen(struct server_child *child)
 {
-	while (offspring_fd(child) >= 0) {
+	while (server_child_fd(child) >= 0) {
 		uint8_t news;
 		ssize_t got = read(child->news_fd, &news, 1);
 		if (got < 0)
@@ -51,28 +52,28 @@ void offspring_listen(struct offspring *child)
 	}
 }
 
-bool offspring_said(const struct offspring *child, enum news news)
+bool server_child_said(const struct server_child *child, enum news news)
 {
 	return child->news & 1U << news;
 }
 
-void offspring_stop(const struct offspring *child)
+void server_child_stop(const struct server_child *child)
 {
 	if (child->pid)
 		kill(child->pid, SIGTERM);
 }
 
-bool offspring_reap(struct offspring *child, int *wait_status)
+bool server_child_reap(struct server_child *child, int *wait_status)
 {
 	if (!child->pid || waitpid(child->pid, wait_status, WNOHANG) != child->pid)
 		return false;
-	offspring_listen(child);
+	server_child_listen(child);
 	return true;
 }
 
-void offspring_clear(struct offspring *child)
+void server_child_clear(struct server_child *child)
 {
 	if (child->pid)
 		file_close(&child->news_fd);
-	*child = (struct offspring){ 0 };
+	*child = (struct server_child){ 0 };
 }

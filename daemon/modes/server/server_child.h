@@ -1,14 +1,14 @@
-/* offspring.h: the server's view of one child: a host's process, or the one behind --metrics. */
+/* server_child.h: the server's view of one child: a host's process, or a resident. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "daemon/server/news.h"
+#include "daemon/modes/common/news.h"
 
 /* All zero is an unused slot. */
-struct offspring {
+struct server_child {
 	pid_t pid;
 	int news_fd;
 	unsigned news; /* a bit for each enum news that has come */
@@ -19,19 +19,22 @@ struct offspring {
  * Forks. Returns the child's pid, or a negative errno; or 0 in the child, where *news_fd is then
  * its end of the pipe.
  */
-pid_t offspring_start(struct offspring *child, const char *name, int *news_fd, struct error *err);
+pid_t server_child_start(struct server_child *child, const char *name, int *news_fd,
+			 struct error *err);
 
 /* The descriptor to poll, or -1. */
-int offspring_fd(const struct offspring *child);
+int server_child_fd(const struct server_child *child);
 
 /* Takes whatever news has come. Never blocks. */
-void offspring_listen(struct offspring *child);
-bool offspring_said(const struct offspring *child, enum news news);
+void server_child_listen(struct server_child *child);
+bool server_child_said(const struct server_child *child, enum news news);
 
 /* Asks it to end in good order. */
-void offspring_stop(const struct offspring *child);
+void server_child_stop(const struct server_child *child);
 
-/* Whether it has ended. If so, its last news has been taken: read it, then call offspring_clear().
+/*
+ * Whether it has ended. If so, its last news has been taken: read it, then call
+ * server_child_clear().
  */
-bool offspring_reap(struct offspring *child, int *wait_status);
-void offspring_clear(struct offspring *child);
+bool server_child_reap(struct server_child *child, int *wait_status);
+void server_child_clear(struct server_child *child);

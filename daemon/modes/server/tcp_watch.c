@@ -1,4 +1,4 @@
-#include "daemon/capture/tcp_watch.h"
+#include "daemon/modes/server/tcp_watch.h"
 
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -13,8 +13,10 @@
 #endif
 
 /* The queue belongs in the outbox, where ACKs can pass it and its pressure widens the bins. */
-#define UNSENT_BYTES (128 << 10)
+#define UNSENT_BYTES (64 << 10)
 
+#define IDLE_PROBES_AFTER_S 10
+#define IDLE_PROBE_PERIOD_S 5
 #define CHECKS_PER_PATIENCE 6
 
 bool tcp_is_connection(int fd)
@@ -31,15 +33,25 @@ static void try_option(int fd, int level, int name, int value)
 	(void)setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+void tcp_watch_idle(int fd, int patience_s)
+{
+	try_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	try_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	try_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, IDLE_PROBES_AFTER_S);
+	try_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, IDLE_PROBE_PERIOD_S);
+	try_option(fd, IPPROTO_TCP, TCP_KEEPCNT,
+		   (patience_s - IDLE_PROBES_AFTER_S) / IDLE_PROBE_PERIOD_S);
+	/* Keep-alive probes are not sent while a response waits for its acknowledgement. */
+	try_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, patience_s * 1000);
+}
+
 void tcp_watch_start(struct tcp_watch *w, int fd, uint64_t patience_ns)
 {
 	uint64_t period_ns = patience_ns / CHECKS_PER_PATIENCE;
 	int period_s = period_ns < NS_PER_S ? 1 : (int)(period_ns / NS_PER_S);
 
-	try_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	try_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
 	try_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
-	try_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 	try_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, period_s);
 	try_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, period_s);
 	try_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 2 * CHECKS_PER_PATIENCE);

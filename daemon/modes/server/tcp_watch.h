@@ -18,7 +18,10 @@ struct tcp_watch {
 
 bool tcp_is_connection(int fd);
 
-/* Sets the socket up for streaming, and has the kernel probe the peer when there is no traffic. */
+/* Before a capture the two are alike: the kernel ends the connection of either. */
+void tcp_watch_idle(int fd, int patience_s);
+
+/* After that: sets the socket up for streaming, with probes whenever there is no traffic. */
 void tcp_watch_start(struct tcp_watch *w, int fd, uint64_t patience_ns);
 
 /* True if the peer owes an answer and has sent nothing for patience_ns. Cheap before next_ns. */

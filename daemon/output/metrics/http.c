@@ -1,9 +1,13 @@
-#include "daemon/metrics/http.h"
+#include "daemon/output/metrics/http.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-#include "daemon/metrics/library.h"
+#include "daemon/output/metrics/library.h"
+#include "daemon/output/metrics/scrapes.h"
+#include "support/array.h"
 
 #define LIMIT_CONNECTIONS 128U
 #define LIMIT_CONNECTIONS_PER_ADDRESS 32U
@@ -22,10 +26,10 @@ typedef enum MHD_Result http_result;
 
 struct http {
 	struct library mhd;
-	struct MHD_Daemon *server;
-	struct registry *registry;
+	int listen_fd;
+	int channel_fd;
 	const struct allow_list *allow;
-	size_t unsent_bytes; /* the library's one thread alone uses it */
+	size_t unsent_bytes;
 };
 
 static http_result respond(const struct http *h, struct MHD_Connection *connection, unsigned status,
@@ -59,7 +63,7 @@ static http_result serve_page(struct http *h, struct MHD_Connection *connection,
 		return MHD_NO;
 
 	*request = page;
-	registry_write(h->registry, page);
+	scrapes_ask(h->channel_fd, page);
 	h->unsent_bytes += page->length;
 	if (page->failed)
 		return refuse(h, connection, MHD_HTTP_INTERNAL_SERVER_ERROR, "Out of memory.\n");
@@ -113,43 +117,57 @@ static http_result on_request(void *context, struct MHD_Connection *connection, 
 	return serve_page(h, connection, request);
 }
 
-int http_open(struct http **out, int listen_fd, struct registry *registry,
-	      const struct allow_list *allow, struct error *err)
+static int prepare(void *argument, struct error *err)
 {
-	struct library mhd;
-	int rc = library_load(&mhd, err);
-	if (rc < 0)
-		return rc;
+	struct http *h = argument;
+	/* The C library reads the zone's file even for a date in UTC. */
+	tzset();
+	return library_load(&h->mhd, err);
+}
 
-	struct http *h = malloc(sizeof(*h));
-	if (!h)
-		return error_no_memory(err);
-
-	*h = (struct http){ .mhd = mhd, .registry = registry, .allow = allow };
+/*
+ * Between pages, the channel is readable only once it has closed. The library is never stopped, as
+ * it would shut the listener down for the daemon too.
+ */
+static int serve(int channel_fd, void *argument)
+{
+	struct http *h = argument;
+	h->channel_fd = channel_fd;
 	/* clang-format off */
-	h->server = h->mhd.start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+	struct MHD_Daemon *server = h->mhd.start_daemon(MHD_USE_EPOLL, 0, NULL, NULL,
 		on_request, h,
-		MHD_OPTION_LISTEN_SOCKET, listen_fd,
+		MHD_OPTION_LISTEN_SOCKET, h->listen_fd,
 		MHD_OPTION_NOTIFY_COMPLETED, on_completed, h,
 		MHD_OPTION_CONNECTION_LIMIT, LIMIT_CONNECTIONS,
 		MHD_OPTION_PER_IP_CONNECTION_LIMIT, LIMIT_CONNECTIONS_PER_ADDRESS,
 		MHD_OPTION_CONNECTION_TIMEOUT, LIMIT_SILENCE_S,
 		MHD_OPTION_END);
 	/* clang-format on */
-	if (!h->server) {
-		free(h);
-		return error_set(err, EIO, "cannot start the HTTP server for --metrics");
+	const union MHD_DaemonInfo *info =
+		server ? h->mhd.get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
+	if (!info || channel_send(channel_fd, SCRAPE_SERVING, NULL, 0, -1, CHANNEL_FOR_EVER) < 0)
+		return EXIT_FAILURE;
+
+	struct pollfd fds[] = { { channel_fd, POLLIN, 0 }, { info->epoll_fd, POLLIN, 0 } };
+	while (!fds[0].revents && h->mhd.run(server) == MHD_YES) {
+		MHD_UNSIGNED_LONG_LONG wait_ms;
+		bool is_timed = h->mhd.get_timeout(server, &wait_ms) == MHD_YES;
+		poll(fds, ARRAY_SIZE(fds), is_timed ? (int)wait_ms : -1);
 	}
-	*out = h;
-	return 0;
+	return EXIT_SUCCESS;
 }
 
-void http_close(struct http *h)
+int http_start(struct sandbox *s, int listen_fd, const struct allow_list *allow, struct error *err)
 {
-	if (!h)
-		return;
-	/* Otherwise the library shuts the socket down, also for the server that shares it. */
-	h->mhd.quiesce_daemon(h->server);
-	h->mhd.stop_daemon(h->server);
-	free(h);
+	struct http h = { .listen_fd = listen_fd, .allow = allow };
+	const struct sandbox_config config = {
+		.name = "gatord-http",
+		.fds = &listen_fd,
+		.fd_count = 1,
+		.grants = SANDBOX_ACCEPT,
+		.prepare = prepare,
+		.run = serve,
+		.argument = &h,
+	};
+	return sandbox_start(s, &config, err);
 }

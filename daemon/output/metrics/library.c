@@ -1,4 +1,4 @@
-#include "daemon/metrics/library.h"
+#include "daemon/output/metrics/library.h"
 
 #include <dlfcn.h>
 

@@ -10,8 +10,9 @@
 
 #define LIBRARY_FUNCTIONS(X)           \
 	X(start_daemon)                \
-	X(quiesce_daemon)              \
-	X(stop_daemon)                 \
+	X(get_daemon_info)             \
+	X(get_timeout)                 \
+	X(run)                         \
 	X(get_connection_info)         \
 	X(create_response_from_buffer) \
 	X(add_response_header)         \

@@ -1,4 +1,4 @@
-#include "daemon/metrics/naming.h"
+#include "daemon/output/metrics/naming.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -66,21 +66,33 @@ double naming_add_metric(struct buffer *out, const struct counter *counter, cons
 {
 	buffer_add_text(out, "gavial");
 	add_word(out, counter->id);
+	if (part[0])
+		add_word(out, part);
 	if (kind == SERIES_TIMING) {
 		add_suffix(out, "_seconds");
 		return 1e-9;
 	}
 
-	double factor = 1;
-	if (part[0])
-		add_word(out, part);
-	else
-		factor = add_unit(out, counter);
+	double factor = part[0] ? 1 : add_unit(out, counter);
 	if (kind == SERIES_LEVEL)
 		avoid_reserved_ending(out);
 	else
 		buffer_add_text(out, "_total");
 	return factor;
+}
+
+void naming_add_spread(struct buffer *out, const struct counter *counter, const char *part,
+		       const char *word, enum series_kind kind)
+{
+	buffer_add_text(out, "gavial");
+	add_word(out, counter->id);
+	if (part[0])
+		add_word(out, part);
+	add_word(out, word);
+	if (kind == SERIES_TIMING)
+		add_suffix(out, "_seconds");
+	else
+		add_unit(out, counter);
 }
 
 static void add_escaped(struct buffer *out, const char *text, const char *special)

@@ -1,27 +1,33 @@
-#include "daemon/metrics/registry.h"
+#include "daemon/output/metrics/registry.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/metrics/naming.h"
-#include "daemon/metrics/table.h"
+#include "daemon/output/metrics/formula_gauges.h"
+#include "daemon/output/metrics/metric_table.h"
+#include "daemon/output/metrics/naming.h"
+#include "daemon/output/metrics/spreads.h"
 #include "support/arena.h"
 #include "support/clock.h"
-#include "support/map.h"
+#include "support/string_map.h"
 #include "support/text.h"
 
 #define NO_FAMILY SIZE_MAX
 
 struct registry {
 	struct registry_config config;
-	pthread_mutex_t lock; /* over the table; the rest belongs to the sink's caller */
-	struct table table;
+	pthread_mutex_t lock; /* over these three; the rest belongs to the sink's caller */
+	struct metric_table table;
+	struct formula_gauges gauges;
+	struct spreads spreads;
 	struct arena strings;
-	struct map family_by_source; /* a hash of the counter's name and the part */
-	struct map taken_names;	     /* hashes of the metrics' names */
+	struct string_map family_by_source; /* the counter's name, a NUL and the part */
+	struct string_map taken_names;
+	struct string_map row_by_label; /* the family's number, a space and the label */
 	ARRAY(size_t) row_by_series;
 	size_t series_count;
+	struct formula_totals totals_written; /* registry_write()'s copy */
 };
 
 static const struct counter lost_events = {
@@ -44,17 +50,10 @@ static const struct selected *find_selected(const struct registry *r, const char
 	return strcmp(name, LOST_EVENTS_COUNTER) == 0 ? &lost : NULL;
 }
 
-/* A group that was not known at start-up goes by the choice made for OTHER_GROUP. */
 static bool is_group_wanted(const struct selected *selected, const char *group)
 {
-	bool others_wanted = true;
-	for (size_t i = 0; group[0] && i < selected->group_count; i++) {
-		if (strcmp(selected->groups[i].group, group) == 0)
-			return selected->groups[i].key != 0;
-		if (strcmp(selected->groups[i].group, OTHER_GROUP) == 0)
-			others_wanted = selected->groups[i].key != 0;
-	}
-	return others_wanted;
+	const struct group_key *choice = group[0] ? selected_group(selected, group) : NULL;
+	return !choice || choice->key != 0;
 }
 
 static const char *keep(struct registry *r, struct buffer *text)
@@ -81,13 +80,21 @@ static const char *make_help(struct registry *r, const struct counter *counter, 
 /* Two counters' names may differ only in punctuation, and Prometheus refuses a name used twice. */
 static bool claim_name(struct registry *r, const char *name, const struct counter *counter)
 {
-	uint64_t hash = map_hash(name, strlen(name));
-	if (!map_find(&r->taken_names, hash))
-		return map_put(&r->taken_names, hash, 1);
+	if (!string_map_find(&r->taken_names, name))
+		return string_map_put(&r->taken_names, name, 0);
 	log_warn(r->config.log,
 		 "%s is left out of the metrics, as another counter is served as %s; rename one",
 		 counter->id, name);
 	return false;
+}
+
+static const char *name_spread(struct registry *r, const struct counter *counter,
+			       const struct series *s, const char *word)
+{
+	struct buffer text = { 0 };
+	naming_add_spread(&text, counter, s->part, word, s->kind);
+	const char *name = keep(r, &text);
+	return !r->strings.failed && claim_name(r, name, counter) ? name : NULL;
 }
 
 static size_t add_family(struct registry *r, const struct counter *counter, const struct series *s)
@@ -102,6 +109,10 @@ static size_t add_family(struct registry *r, const struct counter *counter, cons
 		.first_row = NO_ROW,
 	};
 	family.name = keep(r, &name);
+	if (counter->histogram && !s->part[0])
+		family.values_name = name_spread(r, counter, s, "values");
+	if (s->kind == SERIES_TIMING || (counter->histogram && !s->part[0]))
+		family.percentiles_name = name_spread(r, counter, s, "percentiles");
 	if (r->strings.failed || !claim_name(r, family.name, counter) ||
 	    !array_push(&r->table.families, family))
 		return NO_FAMILY;
@@ -110,14 +121,15 @@ static size_t add_family(struct registry *r, const struct counter *counter, cons
 
 static size_t find_family(struct registry *r, const struct counter *counter, const struct series *s)
 {
-	uint64_t key =
-		map_hash(s->counter, strlen(s->counter)) * 31 + map_hash(s->part, strlen(s->part));
-	const uint64_t *known = map_find(&r->family_by_source, key);
-	if (known)
-		return (size_t)*known;
-
-	size_t family = add_family(r, counter, s);
-	return map_put(&r->family_by_source, key, family) ? family : NO_FAMILY;
+	struct buffer key = { 0 };
+	buffer_printf(&key, "%s%c%s", s->counter, '\0', s->part);
+	const struct string_entry *known =
+		string_map_find_bytes(&r->family_by_source, buffer_text(&key), key.length);
+	if (!known && !key.failed)
+		known = string_map_put_bytes(&r->family_by_source, key.data, key.length,
+					     add_family(r, counter, s));
+	buffer_free(&key);
+	return known ? (size_t)known->value : NO_FAMILY;
 }
 
 static size_t cell_count(const struct registry *r, const struct family *f)
@@ -127,16 +139,20 @@ static size_t cell_count(const struct registry *r, const struct family *f)
 
 static size_t series_in_row(const struct registry *r, const struct family *f)
 {
-	return cell_count(r, f) * (f->kind == SERIES_TIMING ? TIMING_BUCKETS + 2 : 1);
+	return cell_count(r, f) * (f->kind == SERIES_TIMING ? TIMING_BUCKETS + 2 : 1) +
+	       (f->percentiles_name ? SPREAD_PERCENTILE_SERIES : 0) +
+	       (f->values_name ? SPREAD_BUCKET_SERIES : 0);
 }
 
-static size_t add_row(struct registry *r, size_t family, const char *label)
+static size_t add_row(struct registry *r, size_t family, const char *label, const char *name)
 {
-	struct table *t = &r->table;
+	struct metric_table *t = &r->table;
 	struct family *f = &t->families.items[family];
-	size_t words = cell_count(r, f) * table_cell_words(f->kind);
-	const struct row row = { arena_copy(&r->strings, label), family, f->first_row,
-				 t->words.count };
+	size_t words = cell_count(r, f) * metric_table_cell_words(f->kind);
+	struct buffer escaped = { 0 };
+	naming_add_label(&escaped, name ? name : "");
+	const struct metric_row row = { arena_copy(&r->strings, label), keep(r, &escaped), family,
+					f->first_row, t->words.count };
 	if (r->strings.failed ||
 	    !array_reserve(&t->words.items, &t->words.capacity, t->words.count + words,
 			   sizeof(uint64_t)) ||
@@ -150,17 +166,21 @@ static size_t add_row(struct registry *r, size_t family, const char *label)
 }
 
 /* Groups that are spelt alike once escaped share a row. */
-static size_t find_row(struct registry *r, size_t family, const char *label)
+static size_t find_row(struct registry *r, size_t family, const char *label, const char *name)
 {
-	const struct table *t = &r->table;
-	size_t row = t->families.items[family].first_row;
-	while (row != NO_ROW && strcmp(t->rows.items[row].group, label) != 0)
-		row = t->rows.items[row].next_row;
-	return row == NO_ROW ? add_row(r, family, label) : row;
+	struct buffer key = { 0 };
+	buffer_printf(&key, "%zu %s", family, label);
+	const struct string_entry *known = string_map_find(&r->row_by_label, buffer_text(&key));
+	size_t row = known || key.failed ? NO_ROW : add_row(r, family, label, name);
+	if (row != NO_ROW)
+		known = string_map_put(&r->row_by_label, buffer_text(&key), row);
+	buffer_free(&key);
+	return known ? (size_t)known->value : NO_ROW;
 }
 
-static size_t place_group(struct registry *r, size_t family, const char *group)
+static size_t place_group(struct registry *r, size_t family, const struct series *s)
 {
+	const char *group = s->group, *name = s->group_name;
 	size_t wanted = r->series_count + series_in_row(r, &r->table.families.items[family]);
 	if (wanted > r->config.series_limit && group[0] && strcmp(group, OTHER_GROUP) != 0) {
 		if (!r->table.folded_groups++)
@@ -169,11 +189,12 @@ static size_t place_group(struct registry *r, size_t family, const char *group)
 				 "\"" OTHER_GROUP "\"",
 				 r->config.series_limit);
 		group = OTHER_GROUP;
+		name = NULL;
 	}
 
 	struct buffer label = { 0 };
 	naming_add_label(&label, group);
-	size_t row = find_row(r, family, buffer_text(&label));
+	size_t row = label.failed ? NO_ROW : find_row(r, family, buffer_text(&label), name);
 	buffer_free(&label);
 	return row;
 }
@@ -182,69 +203,105 @@ static void on_series(void *context, const struct series *s)
 {
 	struct registry *r = context;
 	const struct selected *selected = find_selected(r, s->counter);
-	size_t row = NO_ROW;
-
 	/* The matrix of IPI senders and targets grows with the square of the CPUs. */
-	if (selected && s->kind != SERIES_LOG && !text_starts_with(s->part, PART_TO_PREFIX) &&
-	    is_group_wanted(selected, s->group)) {
-		pthread_mutex_lock(&r->lock);
-		size_t family = find_family(r, selected->counter, s);
-		row = family == NO_FAMILY ? NO_ROW : place_group(r, family, s->group);
-		if (row == NO_ROW)
-			r->table.notices[NOTICE_SOURCE_FAILED]++;
-		pthread_mutex_unlock(&r->lock);
-	}
+	bool is_wanted = selected && s->kind != SERIES_LOG &&
+			 !text_starts_with(s->part, PART_TO_PREFIX) &&
+			 is_group_wanted(selected, s->group);
+
+	pthread_mutex_lock(&r->lock);
+	if (selected && formula_set_reads(&r->gauges.set, selected->counter) &&
+	    !formula_totals_watch(&r->gauges.totals, s, selected->counter))
+		r->table.notices[NOTICE_SOURCE_FAILED]++;
+	size_t family = is_wanted ? find_family(r, selected->counter, s) : NO_FAMILY;
+	size_t row = family == NO_FAMILY ? NO_ROW : place_group(r, family, s);
 	/* After a failure here the ids no longer line up, and later series go unheard. */
-	if (s->id == r->row_by_series.count && !array_push(&r->row_by_series, row))
-		log_error(r->config.log, "out of memory; the metrics lack %s", s->counter);
+	bool is_kept = s->id == r->row_by_series.count && array_push(&r->row_by_series, row);
+	if (is_wanted && (row == NO_ROW || !is_kept))
+		r->table.notices[NOTICE_SOURCE_FAILED]++;
+	pthread_mutex_unlock(&r->lock);
 }
 
 static uint64_t *find_cell(struct registry *r, uint32_t series, uint32_t cpu,
-			   enum series_kind *kind)
+			   const struct family **family)
 {
 	if (series >= r->row_by_series.count || r->row_by_series.items[series] == NO_ROW)
 		return NULL;
 
-	const struct row *row = &r->table.rows.items[r->row_by_series.items[series]];
-	const struct family *f = &r->table.families.items[row->family];
-	*kind = f->kind;
+	const struct metric_row *row = &r->table.rows.items[r->row_by_series.items[series]];
+	const struct family *f = *family = &r->table.families.items[row->family];
 	return r->table.words.items + row->first_word +
-	       (cpu < cell_count(r, f) ? cpu : 0) * table_cell_words(f->kind);
+	       (cpu < cell_count(r, f) ? cpu : 0) * metric_table_cell_words(f->kind);
+}
+
+static void put_value(uint64_t *cell, const struct family *f, struct wide value)
+{
+	if (f->kind == SERIES_LEVEL)
+		cell[VALUE_WORDS] = true;
+	else
+		wide_add(&value, metric_table_cell_value(cell));
+	cell[0] = value.low;
+	cell[1] = value.high;
+}
+
+/* With the lock held. Either of `more` and `sum` may be empty. */
+static void add_to_spread(struct registry *r, uint32_t series, const struct distribution *more,
+			  struct wide sum)
+{
+	struct metric_spread *spread = spreads_of_row(&r->spreads, r->row_by_series.items[series]);
+	if (spread && distribution_merge(&spread->windows[0], more))
+		wide_add(&spread->sum, sum);
+	else
+		r->table.notices[NOTICE_SOURCE_FAILED]++;
 }
 
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct registry *r = context;
-	enum series_kind kind;
-	uint64_t *cell = find_cell(r, sample->series, sample->cpu, &kind);
-	if (!cell)
+	const struct family *f;
+	uint64_t *cell = find_cell(r, sample->series, sample->cpu, &f);
+	if (!cell || f->kind == SERIES_TIMING)
 		return;
 
 	pthread_mutex_lock(&r->lock);
-	if (kind == SERIES_AMOUNT) {
-		cell[0] += (uint64_t)sample->value;
-	} else if (kind == SERIES_LEVEL) {
-		cell[0] = (uint64_t)sample->value;
-		cell[1] = true;
-	}
+	put_value(cell, f, wide_from(sample->value, f->is_unsigned));
+	if (f->values_name || f->percentiles_name)
+		add_to_spread(r, sample->series, &(struct distribution){ 0 },
+			      wide_from(sample->value, f->is_unsigned));
+	formula_totals_add(&r->gauges.totals, sample, 1);
 	pthread_mutex_unlock(&r->lock);
 }
 
 static void on_timing(void *context, const struct timing *timing)
 {
 	struct registry *r = context;
-	enum series_kind kind;
-	uint64_t *cell = find_cell(r, timing->series, timing->cpu, &kind);
-	if (!cell || kind != SERIES_TIMING)
+	const struct family *f;
+	uint64_t *cell = find_cell(r, timing->series, timing->cpu, &f);
+	if (!cell || f->kind != SERIES_TIMING)
 		return;
 
 	pthread_mutex_lock(&r->lock);
-	cell[0] += timing->durations->sum_ns;
-	for (unsigned from = 0; from < DISTRIBUTION_BUCKETS; from++) {
-		unsigned to = from < TIMING_FIRST_BUCKET ? 0 : from - TIMING_FIRST_BUCKET;
-		cell[1 + (to < TIMING_BUCKETS ? to : TIMING_BUCKETS - 1)] +=
-			timing->durations->buckets[from];
+	put_value(cell, f, wide_from_u64(timing->durations->sum_ns));
+	add_to_spread(r, timing->series, timing->durations,
+		      wide_from_u64(timing->durations->sum_ns));
+	struct sample sum = formula_sample_of(timing);
+	formula_totals_add(&r->gauges.totals, &sum, timing->durations->count);
+	struct distribution_octave o;
+	for (size_t place = 0; distribution_next_octave(timing->durations, &place, &o);) {
+		unsigned to = o.octave < TIMING_FIRST_BUCKET ? 0 : o.octave - TIMING_FIRST_BUCKET;
+		cell[VALUE_WORDS + (to < TIMING_BUCKETS ? to : TIMING_BUCKETS - 1)] += o.count;
 	}
+	pthread_mutex_unlock(&r->lock);
+}
+
+static void on_values(void *context, const struct values *values)
+{
+	struct registry *r = context;
+	const struct family *f;
+	if (!find_cell(r, values->series, values->cpu, &f))
+		return;
+
+	pthread_mutex_lock(&r->lock);
+	add_to_spread(r, values->series, values->distribution, wide_from_u64(0));
 	pthread_mutex_unlock(&r->lock);
 }
 
@@ -252,8 +309,18 @@ static void on_notice(void *context, const struct notice *notice)
 {
 	struct registry *r = context;
 	pthread_mutex_lock(&r->lock);
-	if (notice->kind < NOTICE_KIND_LIMIT)
+	if (notice->kind < NOTICE_KINDS)
 		r->table.notices[notice->kind] += notice->count ? notice->count : 1;
+	pthread_mutex_unlock(&r->lock);
+}
+
+static void on_progress(void *context, uint64_t time_ns)
+{
+	struct registry *r = context;
+	pthread_mutex_lock(&r->lock);
+	r->gauges.until_ns = time_ns;
+	if (!spreads_advance(&r->spreads, time_ns))
+		r->table.notices[NOTICE_SOURCE_FAILED]++;
 	pthread_mutex_unlock(&r->lock);
 }
 
@@ -268,6 +335,11 @@ int registry_open(struct registry **out, const struct registry_config *config, s
 		.table.start_s = clock_read_ns(CLOCK_REALTIME) / NS_PER_S,
 	};
 	pthread_mutex_init(&r->lock, NULL);
+	int rc = formula_gauges_init(&r->gauges, config->selection, config->machine, err);
+	if (rc < 0) {
+		registry_close(r);
+		return rc;
+	}
 	*out = r;
 	return 0;
 }
@@ -277,10 +349,14 @@ void registry_close(struct registry *r)
 	if (!r)
 		return;
 	pthread_mutex_destroy(&r->lock);
-	table_free(&r->table);
+	metric_table_free(&r->table);
+	formula_gauges_free(&r->gauges);
+	formula_totals_free(&r->totals_written);
+	spreads_free(&r->spreads);
 	arena_free(&r->strings);
-	map_free(&r->family_by_source);
-	map_free(&r->taken_names);
+	string_map_free(&r->family_by_source);
+	string_map_free(&r->taken_names);
+	string_map_free(&r->row_by_label);
 	free(r->row_by_series.items);
 	free(r);
 }
@@ -291,21 +367,31 @@ struct sink registry_sink(struct registry *r)
 		.series = on_series,
 		.sample = on_sample,
 		.timing = on_timing,
+		.values = on_values,
 		.notice = on_notice,
+		.progress = on_progress,
 	};
 	return (struct sink){ &ops, r };
 }
 
 void registry_write(struct registry *r, struct buffer *out)
 {
-	struct table copy;
+	struct metric_table table;
+	struct spreads spreads;
 	pthread_mutex_lock(&r->lock);
-	bool copied = table_copy(&copy, &r->table);
+	struct formula_gauges gauges = r->gauges;
+	bool copied = metric_table_copy(&table, &r->table);
+	copied &= spreads_copy(&spreads, &r->spreads);
+	copied &= formula_totals_copy(&r->totals_written, &r->gauges.totals);
 	pthread_mutex_unlock(&r->lock);
 
-	if (copied)
-		table_write(&copy, out);
-	else
-		out->failed = true;
-	table_free(&copy);
+	gauges.totals = r->totals_written;
+	if (copied) {
+		formula_gauges_write(&gauges, out);
+		spreads_write(&spreads, &table, out);
+		metric_table_write(&table, out);
+	}
+	out->failed |= !copied;
+	spreads_free(&spreads);
+	metric_table_free(&table);
 }

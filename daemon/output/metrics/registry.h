@@ -1,8 +1,8 @@
-/* registry.h: a sink that keeps running totals, which any thread may read as metrics. */
+/* registry.h: a sink that keeps running totals, which one other thread may read as metrics. */
 #pragma once
 
-#include "daemon/inventory/selection.h"
-#include "daemon/machine/machine.h"
+#include "daemon/config/selection.h"
+#include "daemon/system/machine/machine.h"
 #include "support/buffer.h"
 #include "support/log.h"
 #include "support/sink.h"

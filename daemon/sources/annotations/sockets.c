@@ -1,4 +1,4 @@
-#include "daemon/capture/annotation_sockets.h"
+#include "daemon/sources/annotations/sockets.h"
 
 #include <netinet/in.h>
 #include <stddef.h>

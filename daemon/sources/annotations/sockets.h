@@ -1,5 +1,5 @@
 /*
- * annotation_sockets.h: where programs that use streamline_annotate find the daemon.
+ * sockets.h: where programs that use streamline_annotate find the daemon.
  *
  * Only the abstract wake-up socket lives as long as the daemon. Programs queue on it, so the server
  * neither polls nor accepts; a capture wakes them, and opens the other sockets for its own length.

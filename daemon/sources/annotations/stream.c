@@ -1,9 +1,8 @@
-#include "daemon/capture/annotation_stream.h"
+#include "daemon/sources/annotations/stream.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "protocol/frame.h"
 #include "protocol/message.h"
 
 /* A stream's first line tells the host what it is, so no other may pass. */
@@ -28,21 +27,18 @@ static int greeting_line_length(const struct buffer *b)
 	return 0;
 }
 
-/* Takes `length` bytes off the front, whether or not the outbox has room for them. */
+/* Takes `length` bytes off the front, whether or not the sink has room for them. */
 static bool relay_front(struct annotation_stream *s, struct annotation_relay *relay, size_t length,
 			uint64_t messages)
 {
 	if (!length)
 		return true;
 
-	buffer_clear(&relay->frame);
-	external_write(&relay->frame, s->id, s->pending.data, length);
+	bool kept = raw_call(relay->raw, stream_data, s->id, s->pending.data, length);
 	buffer_consume(&s->pending, length);
-	if (!relay->frame.failed &&
-	    outbox_offer(relay->outbox, relay->frame.data, relay->frame.length))
-		return true;
-	relay->dropped += messages;
-	return false;
+	if (!kept)
+		relay->dropped += messages;
+	return kept;
 }
 
 static bool relay_greeting(struct annotation_stream *s, struct annotation_relay *relay)
@@ -100,10 +96,7 @@ void annotation_stream_end(struct annotation_stream *s, struct annotation_relay 
 {
 	if (s->state != ANNOTATION_GREETING) {
 		relay_front(s, relay, s->pending.length, 1);
-		buffer_clear(&relay->frame);
-		external_write_close(&relay->frame, s->id);
-		if (!relay->frame.failed)
-			outbox_put(relay->outbox, relay->frame.data, relay->frame.length);
+		raw_call(relay->raw, stream_end, s->id);
 	}
 	buffer_free(&s->pending);
 }

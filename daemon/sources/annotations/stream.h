@@ -1,6 +1,6 @@
 /*
- * annotation_stream.h: turns the bytes of one annotating thread into External frames. It cuts them
- * between messages, so that a full outbox costs whole messages and the stream stays readable.
+ * stream.h: passes the bytes of one annotating thread to the raw sink. It cuts them between
+ * messages, so that a full sink costs whole messages and the stream stays readable.
  */
 #pragma once
 
@@ -8,11 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "daemon/capture/outbox.h"
+#include "daemon/output/raw_sink.h"
 #include "support/buffer.h"
-
-/* Streams of ftrace data have the ids below. */
-#define ANNOTATION_FIRST_STREAM 65536
 
 /* After a larger message, such as an image, the stream is relayed without regard to messages. */
 #define ANNOTATION_MESSAGE_BYTES (16U << 10)
@@ -23,10 +20,9 @@ enum annotation_state {
 	ANNOTATION_OPAQUE,
 };
 
-/* What the streams of a capture share. Set the outbox, and leave the rest zero. */
+/* What the streams of a capture share. Set the sink, and leave the rest zero. */
 struct annotation_relay {
-	struct outbox *outbox;
-	struct buffer frame;
+	const struct raw_sink *raw;
 	uint64_t dropped; /* messages */
 };
 

@@ -1,36 +1,34 @@
 /* Feeds a channel with sums that BPF programs make in the kernel, for the events that allow it. */
 #include <stdlib.h>
+#include <sys/epoll.h>
 
-#include "daemon/bpf/program.h"
-#include "daemon/collectors/source.h"
+#include "daemon/sources/bpf/program.h"
+#include "daemon/sources/source.h"
 #include "support/array.h"
 #include "support/clock.h"
-
-/* How long the daemon may stall at no cost in resolution: as wanted, and at the least. */
-#define WANTED_SLACK_NS (4 * NS_PER_S)
-#define LEAST_SLACK_NS (250 * NS_PER_MS)
-#define LEAST_BINS 8
-
-/* The most for one event on one CPU, so that a fine resolution does not pin much memory. */
-#define MAX_TALLY_BYTES ((size_t)1024 * 1024)
+#include "support/file.h"
+#include "support/text.h"
 
 #define CLOCK_READINGS 3
 
-struct summed_event {
-	const struct channel_event *event;
+struct summing {
 	struct program program;
-	struct tally_reader *readers; /* by CPU */
 	uint64_t skipped;
 };
 
 struct bpf_sums {
 	struct source source;
 	const struct source_env *env;
-	ARRAY(struct summed_event) summed;
+	ARRAY(struct summable) summable; /* those of one program lie together */
+	ARRAY(struct summing) summing;
 	ARRAY(struct channel_event) others;
 	struct channel rest;
+	int doorbells_fd;
 	uint64_t offset_ns; /* as CPU 0 last got it */
 	bool drift_remarked;
+	bool stopped;
+	int left_rc; /* why the last event was left to a ring */
+	struct error why_left;
 };
 
 static struct bpf_sums *of(struct source *s)
@@ -55,19 +53,36 @@ static uint64_t clock_offset_ns(uint64_t origin_ns)
 	return (uint64_t)least_ns;
 }
 
-static void switch_tallies(const struct bpf_sums *b, bool on)
+static void switch_bin_rings(const struct bpf_sums *b, bool on)
 {
-	for (size_t i = 0; i < b->summed.count; i++)
+	for (size_t i = 0; i < b->summing.count; i++)
 		for (unsigned cpu = 0; cpu < b->env->machine->cpu_count; cpu++)
-			__atomic_store_n(&program_tally(&b->summed.items[i].program, cpu)->on, on,
+			__atomic_store_n(&b->summing.items[i].program.readers[cpu].ring->on, on,
 					 __ATOMIC_SEQ_CST);
 }
 
 static void set_clocks(const struct bpf_sums *b, unsigned cpu, uint64_t offset_ns)
 {
-	for (size_t i = 0; i < b->summed.count; i++)
-		__atomic_store_n(&program_tally(&b->summed.items[i].program, cpu)->clock_offset_ns,
+	for (size_t i = 0; i < b->summing.count; i++)
+		__atomic_store_n(&b->summing.items[i].program.readers[cpu].ring->clock_offset_ns,
 				 offset_ns, __ATOMIC_RELAXED);
+}
+
+static void report_risk(const struct bpf_sums *b, const struct summable *s)
+{
+	char text[320];
+	if (s->risk == RISK_COUNTED_SKIPS)
+		log_warn(b->env->log,
+			 "--collector bpf: this kernel skips the program on %s while it is "
+			 "preempted; the capture is then incomplete",
+			 s->raw_tracepoint);
+	if (s->risk != RISK_UNCOUNTED_SKIPS)
+		return;
+	text_format(text, sizeof(text),
+		    "--collector bpf sums %s in the kernel, which may skip the program in an "
+		    "interrupt and not count that; --collector auto is exact",
+		    s->event->format->tracepoint);
+	engine_notice_now(b->env->engine, NOTICE_HIDDEN, NO_CPU, 0, text);
 }
 
 static int start(struct source *s, struct error *err)
@@ -75,31 +90,44 @@ static int start(struct source *s, struct error *err)
 	struct bpf_sums *b = of(s);
 	(void)err;
 
+	for (size_t i = 0; i < b->summing.count; i++) {
+		struct summing *each = &b->summing.items[i];
+		report_risk(b, each->program.events);
+		each->skipped = program_skipped(&each->program);
+	}
 	b->offset_ns = clock_offset_ns(b->env->origin_ns);
 	for (unsigned cpu = 0; cpu < b->env->machine->cpu_count; cpu++)
 		set_clocks(b, cpu, b->offset_ns);
-	switch_tallies(b, true);
+	switch_bin_rings(b, true);
 	return 0;
+}
+
+/* The kernel does not say which of a program's events it was, so the first one is named. */
+static void report_skipped(struct bpf_sums *b)
+{
+	for (size_t i = 0; i < b->summing.count && !b->stopped; i++) {
+		struct summing *each = &b->summing.items[i];
+		uint64_t skipped = program_skipped(&each->program);
+		if (skipped <= each->skipped)
+			continue;
+
+		char text[256];
+		text_format(text, sizeof(text),
+			    "the kernel skipped the BPF program for %s%s; use --collector ftrace",
+			    each->program.events->event->counter->id,
+			    each->program.shape.event_count > 1 ? " and others" : "");
+		engine_notice_now(b->env->engine, NOTICE_MISSED_PROBES, NO_CPU,
+				  skipped - each->skipped, text);
+		each->skipped = skipped;
+	}
 }
 
 /* A hit that is being added at this very moment may be left out, in whole or in part. */
 static void stop(struct source *s)
 {
-	switch_tallies(of(s), false);
-}
-
-/* None is expected. This is for a kernel in which one of the tracepoints can nest. */
-static void report_skipped(struct bpf_sums *b)
-{
-	for (size_t i = 0; i < b->summed.count; i++) {
-		struct summed_event *e = &b->summed.items[i];
-		uint64_t skipped = program_skipped(&e->program);
-		if (skipped <= e->skipped)
-			continue;
-		engine_notice_now(b->env->engine, NOTICE_MISSED_PROBES, NO_CPU,
-				  skipped - e->skipped, e->event->counter->id);
-		e->skipped = skipped;
-	}
+	switch_bin_rings(of(s), false);
+	report_skipped(of(s));
+	of(s)->stopped = true;
 }
 
 static void report_drift(struct bpf_sums *b, uint64_t offset_ns)
@@ -116,125 +144,181 @@ static void report_drift(struct bpf_sums *b, uint64_t offset_ns)
 		"ftrace has no such error");
 }
 
-struct delivery {
-	struct lane *lane;
-	const struct channel_event *event;
-};
-
-static void deliver(void *argument, const struct sums *sums)
+static int wake_fd(struct source *s, unsigned cpu)
 {
-	const struct delivery *d = argument;
-	lane_sums(d->lane, d->event, sums);
+	(void)cpu;
+	return of(s)->doorbells_fd;
 }
 
-/* Never pauses: a tally is small, and the lane's pace is set by the ring that shares it. */
+struct delivery {
+	struct lane *lane;
+	const struct summable *events;
+};
+
+static bool deliver(void *argument, uint32_t event, const struct sums *sums)
+{
+	const struct delivery *d = argument;
+	lane_sums(d->lane, d->events[event].event, sums);
+	return !lane_is_full(d->lane);
+}
+
 static uint64_t drain(struct source *s, unsigned cpu)
 {
 	struct bpf_sums *b = of(s);
 	struct delivery delivery = { .lane = engine_lane(b->env->engine, b->rest.index, cpu) };
+	uint64_t fed_ns = BIN_RING_EMPTIED;
 
 	uint64_t offset_ns = clock_offset_ns(b->env->origin_ns);
 	set_clocks(b, cpu, offset_ns);
-	for (size_t i = 0; i < b->summed.count; i++) {
-		struct summed_event *e = &b->summed.items[i];
-		delivery.event = e->event;
-		tally_take(program_tally(&e->program, cpu), &e->program.shape, &e->readers[cpu],
-			   deliver, &delivery);
+	for (size_t i = 0; i < b->summing.count; i++) {
+		const struct program *p = &b->summing.items[i].program;
+		if (cpu == 0)
+			doorbell_answer(&p->doorbell);
+
+		delivery.events = p->events;
+		uint64_t reached_ns = bin_reader_take(&p->readers[cpu], deliver, &delivery);
+		fed_ns = reached_ns < fed_ns ? reached_ns : fed_ns;
+		lane_sums_lost(delivery.lane, bin_reader_take_lost(&p->readers[cpu]));
 	}
 	if (cpu == 0) {
 		report_skipped(b);
 		report_drift(b, offset_ns);
 	}
-	return SOURCE_EMPTY;
+	return fed_ns == BIN_RING_EMPTIED ? SOURCE_EMPTY : b->env->origin_ns + fed_ns;
 }
 
 static void close_sums(struct source *s)
 {
 	struct bpf_sums *b = of(s);
-	for (size_t i = 0; i < b->summed.count; i++) {
-		program_detach(&b->summed.items[i].program);
-		free(b->summed.items[i].readers);
-	}
-	free(b->summed.items);
+	file_close(&b->doorbells_fd);
+	for (size_t i = 0; i < b->summing.count; i++)
+		program_detach(&b->summing.items[i].program);
+	free(b->summing.items);
+	free(b->summable.items);
 	free(b->others.items);
 	free(b);
 }
 
-static int choose_shape(const struct source_env *env, size_t sum_count, struct tally_shape *shape,
-			struct error *err)
+static bool leave_to_ring(struct bpf_sums *b, const struct channel_event *event, int rc,
+			  const struct error *why)
 {
-	size_t room = env->ring_bytes < MAX_TALLY_BYTES ? env->ring_bytes : MAX_TALLY_BYTES;
-	*shape = (struct tally_shape){ .sum_count = sum_count,
-				       .bin_count = LEAST_BINS,
-				       .width_ns = env->settings->resolution_ns };
-
-	while (shape->bin_count * shape->width_ns < WANTED_SLACK_NS &&
-	       2 * tally_bytes(shape) <= room)
-		shape->bin_count *= 2;
-	if (shape->bin_count * shape->width_ns < LEAST_SLACK_NS)
-		return error_set(err, ENOTSUP,
-				 "the resolution is too fine for the size of the rings");
-	return 0;
+	b->left_rc = rc;
+	b->why_left = *why;
+	log_write(b->env->log, b->env->settings->sums_at_risk ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
+		  "%s goes through a ring: %s", event->format->tracepoint, why->text);
+	return array_push(&b->others, *event);
 }
 
-static int sum_in_kernel(struct bpf_sums *b, const struct channel_event *event, struct error *err)
+static int by_raw_tracepoint(const void *left, const void *right)
 {
-	unsigned cpu_count = b->env->machine->cpu_count;
-	struct summed_event e = { .event = event };
-	struct recipe recipe;
-	struct tally_shape shape;
+	const struct summable *a = left, *b = right;
+	int order = strcmp(a->raw_tracepoint, b->raw_tracepoint);
+	return order ? order : (a->event > b->event) - (a->event < b->event);
+}
 
-	/* The shape comes first, as a recipe may have to search the kernel's types. */
-	int rc = choose_shape(b->env, event->summed_count, &shape, err);
-	if (rc == 0)
-		rc = recipe_for(event, &recipe, err);
-	if (rc == 0)
-		rc = program_attach(&e.program, &recipe, &shape, cpu_count, err);
+static bool find_summable(struct bpf_sums *b, const struct channel *channel)
+{
+	for (size_t i = 0; i < channel->event_count; i++) {
+		struct summable summable;
+		struct error why;
+		int rc = summable_find(b->env, &channel->events[i], &summable, &why);
+		if (rc == 0 ? !array_push(&b->summable, summable)
+			    : !leave_to_ring(b, &channel->events[i], rc, &why))
+			return false;
+	}
+	if (b->summable.count)
+		qsort(b->summable.items, b->summable.count, sizeof(*b->summable.items),
+		      by_raw_tracepoint);
+	return true;
+}
+
+/* How many, from the first on, share its program. */
+static size_t count_sharers(const struct bpf_sums *b, size_t first)
+{
+	const struct summable *s = &b->summable.items[first];
+	size_t count = 1;
+	while (first + count < b->summable.count &&
+	       text_equal(s[count].raw_tracepoint, s->raw_tracepoint))
+		count++;
+	return count;
+}
+
+/* The programs with keys divide the size of one ring among them. */
+static size_t choose_ring_bytes(const struct bpf_sums *b)
+{
+	const char *last = NULL;
+	size_t keyed = 0;
+	for (size_t i = 0; i < b->summable.count; i++) {
+		const struct summable *s = &b->summable.items[i];
+		if (s->recipe.is_keyed && !text_equal(s->raw_tracepoint, last)) {
+			last = s->raw_tracepoint;
+			keyed++;
+		}
+	}
+	return b->env->ring_bytes / (keyed ? keyed : 1);
+}
+
+static int add_program(struct bpf_sums *b, const struct summable *events, size_t count,
+		       struct error *err)
+{
+	struct summing summing = { 0 };
+	int rc = program_attach(&summing.program, b->env, events, count, choose_ring_bytes(b), err);
 	if (rc < 0)
 		return rc;
 
-	e.readers = calloc(cpu_count, sizeof(*e.readers));
-	if (e.readers && array_push(&b->summed, e))
-		return 0;
-	free(e.readers);
-	program_detach(&e.program);
-	return error_no_memory(err);
+	if (b->doorbells_fd < 0)
+		b->doorbells_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (epoll_ctl(b->doorbells_fd, EPOLL_CTL_ADD, program_wake_fd(&summing.program),
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		rc = error_errno(err, errno, "cannot wait for a BPF program");
+	else if (!array_push(&b->summing, summing))
+		rc = error_no_memory(err);
+	if (rc < 0)
+		program_detach(&summing.program);
+	return rc;
+}
+
+static bool add_programs(struct bpf_sums *b)
+{
+	for (size_t first = 0, count; first < b->summable.count; first += count) {
+		const struct summable *events = &b->summable.items[first];
+		struct error why;
+		count = count_sharers(b, first);
+		int rc = add_program(b, events, count, &why);
+
+		for (size_t i = 0; i < count; i++) {
+			if (rc == 0)
+				log_debug(b->env->log, "%s is summed in the kernel",
+					  events[i].event->format->tracepoint);
+			else if (!leave_to_ring(b, events[i].event, rc, &why))
+				return false;
+		}
+	}
+	return true;
 }
 
 int bpf_sums_open(struct source **out, const struct source_env *env, const struct channel **channel,
 		  struct error *err)
 {
-	static const struct source_ops ops = {
-		.start = start, .drain = drain, .stop = stop, .close = close_sums
-	};
-	const struct channel *whole = *channel;
-	struct bpf_sums *b = calloc(1, sizeof(*b));
+	static const struct source_ops ops = { .start = start,
+					       .wake_fd = wake_fd,
+					       .drain = drain,
+					       .stop = stop,
+					       .close = close_sums };
+	struct bpf_sums *b = malloc(sizeof(*b));
 	if (!b)
 		return error_no_memory(err);
-	b->source.ops = &ops;
-	b->env = env;
-
-	for (size_t i = 0; i < whole->event_count; i++) {
-		const struct channel_event *event = &whole->events[i];
-		const char *tracepoint = event->format->tracepoint;
-		struct error why;
-		if (sum_in_kernel(b, event, &why) == 0) {
-			log_debug(env->log, "%s is summed in the kernel", tracepoint);
-			continue;
-		}
-		log_debug(env->log, "%s goes through a ring: %s", tracepoint, why.text);
-		if (!array_push(&b->others, *event)) {
-			close_sums(&b->source);
-			return error_no_memory(err);
-		}
-	}
+	*b = (struct bpf_sums){ .source.ops = &ops, .env = env, .doorbells_fd = -1 };
 
 	*out = NULL;
-	if (!b->summed.count) {
+	int rc = find_summable(b, *channel) && add_programs(b) ? 0 : error_no_memory(err);
+	if (rc == 0 && b->left_rc < 0 && env->settings->sums_only)
+		rc = error_set(err, -b->left_rc, "%s", b->why_left.text);
+	if (rc < 0 || !b->summing.count) {
 		close_sums(&b->source);
-		return 0;
+		return rc;
 	}
-	b->rest = *whole;
+	b->rest = **channel;
 	b->rest.events = b->others.items;
 	b->rest.event_count = b->others.count;
 	*channel = &b->rest;

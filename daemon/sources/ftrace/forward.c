@@ -1,17 +1,15 @@
-/* --forward-raw: ftrace pages or text go out unevaluated in External frames, as gatord sends them.
- */
+/* --forward-raw: ftrace pages or text go to the raw sink unevaluated, as gatord sends them. */
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 
-#include "daemon/collectors/ftrace_rings.h"
-#include "events/page.h"
-#include "protocol/attrs.h"
+#include "daemon/sources/ftrace/rings.h"
+#include "events/decode/page.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/text.h"
 
-#define FRAME_BYTES (64 * 1024)
+#define BATCH_BYTES (64 * 1024)
 
 /* The kernel gives most of a page of text whenever it has that much. */
 #define SHORT_TEXT_BYTES 512
@@ -33,18 +31,11 @@ static struct forward *of(struct source *s)
 static int start(struct source *s, struct error *err)
 {
 	struct forward *f = of(s);
-	const char *greeting = f->as_text ? EXTERNAL_FTRACE_TEXT : EXTERNAL_FTRACE_PAGES;
-	struct buffer frame = { 0 };
 
-	for (unsigned stream = 0; stream < f->stream_count && !frame.failed; stream++) {
-		frame.length = 0;
-		external_write(&frame, (int32_t)stream, greeting, strlen(greeting));
-		if (!frame.failed)
-			outbox_describe(f->rings.env->outbox, frame.data, frame.length);
-	}
-	int rc = frame.failed ? error_no_memory(err) : ftrace_rings_switch(&f->rings, true, err);
-	buffer_free(&frame);
-	return rc;
+	for (unsigned stream = 0; stream < f->stream_count; stream++)
+		if (!raw_call(f->rings.env->raw, ftrace_begin, (int32_t)stream, f->as_text))
+			return error_no_memory(err);
+	return ftrace_rings_switch(&f->rings, true, err);
 }
 
 static void stop(struct source *s)
@@ -94,31 +85,28 @@ static uint64_t drain(struct source *s, unsigned cpu)
 	struct forward *f = of(s);
 	const struct source_env *env = f->rings.env;
 	uint64_t began_ns = clock_now_ns();
-	uint8_t bytes[FTRACE_READ_BYTES];
-	struct buffer frame = { 0 };
+	struct buffer batch = { 0 };
 	bool done = false;
-	size_t moved = 0;
 
-	while (!done && moved < env->ring_bytes) {
+	for (size_t moved = 0; !done && moved < env->ring_bytes; moved += BATCH_BYTES) {
 		uint64_t records = 0;
-		buffer_clear(&frame);
-		external_write(&frame, (int32_t)cpu, "", 0);
-		size_t header_bytes = frame.length;
+		uint8_t *bytes;
 
-		while (!done && !frame.failed && frame.length < FRAME_BYTES) {
+		buffer_clear(&batch);
+		while (!done && batch.length < BATCH_BYTES &&
+		       (bytes = buffer_room(&batch, FTRACE_READ_BYTES))) {
 			size_t got = ftrace_rings_read(&f->rings, cpu, bytes);
 			done = !got;
 			if (got)
 				records += count_records(f, bytes, got, began_ns, &done);
-			buffer_add(&frame, bytes, got);
+			batch.length += got;
 		}
-		moved += FRAME_BYTES;
-		if (frame.failed || (frame.length > header_bytes &&
-				     !outbox_offer(env->outbox, frame.data, frame.length)))
+		if (batch.failed || (batch.length && !raw_call(env->raw, stream_data, (int32_t)cpu,
+							       batch.data, batch.length)))
 			notify(env, NOTICE_RAW_DROPPED, f->as_text ? NO_CPU : cpu, records,
 			       began_ns, "ftrace records");
 	}
-	buffer_free(&frame);
+	buffer_free(&batch);
 	return done ? SOURCE_EMPTY : began_ns;
 }
 
@@ -128,7 +116,7 @@ static void finish(struct source *s)
 	const struct source_env *env = f->rings.env;
 
 	for (unsigned cpu = 0; cpu < env->machine->cpu_count; cpu++) {
-		uint64_t lost = instance_lost(f->rings.instance, cpu);
+		uint64_t lost = ftrace_rings_lost(&f->rings, cpu);
 		if (!lost)
 			continue;
 		engine_submit(env->engine, ENGINE_LOST_SERIES, cpu, clock_now_ns(), (int64_t)lost);
@@ -137,14 +125,8 @@ static void finish(struct source *s)
 	ftrace_rings_report_vanished(&f->rings);
 
 	/* gatord never closes the text stream. */
-	struct buffer frame = { 0 };
-	for (unsigned stream = 0; !f->as_text && stream < f->stream_count; stream++) {
-		buffer_clear(&frame);
-		external_write_close(&frame, (int32_t)stream);
-		if (!frame.failed)
-			outbox_put(env->outbox, frame.data, frame.length);
-	}
-	buffer_free(&frame);
+	for (unsigned stream = 0; !f->as_text && stream < f->stream_count; stream++)
+		raw_call(env->raw, stream_end, (int32_t)stream);
 }
 
 static void close_forward(struct source *s)
@@ -169,44 +151,47 @@ static int add_counter(struct forward *f, struct formats *formats, const struct 
 	return rc;
 }
 
-static void describe_file(const struct tracing *tracing, const char *file,
-			  enum wire_attrs_message kind, struct buffer *frame)
+/* NULL if the file cannot be read. */
+static const char *read_text(const struct tracing *tracing, const char *file, struct buffer *text)
 {
-	struct buffer text = { 0 };
-	if (tracing_read(tracing, file, &text, NULL) == 0)
-		attrs_write_text(frame, kind, buffer_text(&text));
-	buffer_free(&text);
+	buffer_clear(text);
+	return tracing_read(tracing, file, text, NULL) == 0 ? buffer_text(text) : NULL;
 }
 
 /* The host decodes the pages with these: both headers, ftrace's own records, and each event. */
 static int describe_pages(const struct forward *f, const struct source_env *env, struct error *err)
 {
-	struct buffer frame = { 0 };
-	attrs_begin(&frame);
-	describe_file(env->tracing, "events/header_page", ATTRS_HEADER_PAGE, &frame);
-	describe_file(env->tracing, "events/header_event", ATTRS_HEADER_EVENT, &frame);
-
+	struct buffer formats = { 0 };
+	struct buffer text = { 0 };
+	struct buffer event_header = { 0 };
 	char path[PATH_MAX];
+
 	text_format(path, sizeof(path), "%s/events/ftrace", tracing_dir(env->tracing, NULL));
 	DIR *own = opendir(path);
 	for (const struct dirent *entry; own && (entry = readdir(own));)
 		if (entry->d_name[0] != '.' &&
-		    text_format(path, sizeof(path), "events/ftrace/%s/format", entry->d_name))
-			describe_file(env->tracing, path, ATTRS_FORMAT, &frame);
+		    text_format(path, sizeof(path), "events/ftrace/%s/format", entry->d_name) &&
+		    read_text(env->tracing, path, &text))
+			buffer_printf(&formats, "%s%c", buffer_text(&text), 0);
 	if (own)
 		closedir(own);
-
 	for (size_t i = 0; i < f->events.count; i++)
-		attrs_write_text(&frame, ATTRS_FORMAT, f->events.items[i].format->text);
+		buffer_printf(&formats, "%s%c", f->events.items[i].format->text, 0);
 
-	int rc = frame.failed ? error_no_memory(err) : 0;
-	if (rc == 0)
-		outbox_describe(env->outbox, frame.data, frame.length);
-	buffer_free(&frame);
-	return rc;
+	struct raw_page_formats pages = {
+		.header_page = read_text(env->tracing, "events/header_page", &text),
+		.header_event = read_text(env->tracing, "events/header_event", &event_header),
+		.formats = buffer_text(&formats),
+		.length = formats.length,
+	};
+	bool kept = !formats.failed && raw_call(env->raw, page_formats, &pages);
+	buffer_free(&formats);
+	buffer_free(&text);
+	buffer_free(&event_header);
+	return kept ? 0 : error_no_memory(err);
 }
 
-int ftrace_forward_open(struct source **out, const struct source_env *env, struct error *err)
+static int ftrace_forward_open(struct source **out, const struct source_env *env, struct error *err)
 {
 	static const struct source_ops ops = { .start = start,
 					       .wake_fd = wake_fd,
@@ -215,7 +200,7 @@ int ftrace_forward_open(struct source **out, const struct source_env *env, struc
 					       .finish = finish,
 					       .close = close_forward };
 	*out = NULL;
-	if (!env->settings->forward_raw || !env->outbox)
+	if (!env->settings->forward_raw || !env->raw)
 		return 0;
 
 	struct forward *f = calloc(1, sizeof(*f));
@@ -239,9 +224,13 @@ int ftrace_forward_open(struct source **out, const struct source_env *env, struc
 				       f->as_text ? RINGS_MERGED_TEXT : RINGS_SYSTEM_PAGES, err);
 	if (rc == 0 && wanted && !f->as_text)
 		rc = describe_pages(f, env, err);
+	f->source.record_limit_bytes = f->rings.record_limit_bytes;
+	f->source.channel = &f->channel;
 	if (rc == 0 && wanted)
 		*out = &f->source;
 	else
 		close_forward(&f->source);
 	return rc;
 }
+
+const struct source_type ftrace_forward_source = { .open = ftrace_forward_open };

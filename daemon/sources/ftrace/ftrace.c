@@ -1,7 +1,7 @@
 /* Feeds a channel from a private trace instance, as binary pages or as text. */
 #include <stdlib.h>
 
-#include "daemon/collectors/ftrace_rings.h"
+#include "daemon/sources/ftrace/rings.h"
 #include "support/clock.h"
 
 struct ftrace {
@@ -68,15 +68,24 @@ static uint64_t drain(struct source *s, unsigned cpu)
 
 	/* A full page shows that records were lost, but has no room to say how many. */
 	if (lane_gaps(lane) != gaps)
-		lane_lost_total(lane, instance_lost(of(s)->rings.instance, cpu));
+		lane_lost_total(lane, ftrace_rings_lost(&of(s)->rings, cpu));
 	return fed_ns;
+}
+
+static void audit(struct source *s)
+{
+	struct ftrace_rings *rings = &of(s)->rings;
+	if (rings->stopped)
+		return;
+	ftrace_rings_report_switched_off(rings);
+	ftrace_rings_report_vanished(rings);
 }
 
 static void finish(struct source *s)
 {
 	struct ftrace *f = of(s);
 	for (unsigned cpu = 0; cpu < f->rings.env->machine->cpu_count; cpu++)
-		lane_lost_total(lane_of(f, cpu), instance_lost(f->rings.instance, cpu));
+		lane_lost_total(lane_of(f, cpu), ftrace_rings_lost(&f->rings, cpu));
 	ftrace_rings_report_vanished(&f->rings);
 }
 
@@ -92,6 +101,7 @@ static int open_as(struct source **out, const struct source_env *env, const stru
 	static const struct source_ops ops = { .start = start,
 					       .wake_fd = wake_fd,
 					       .drain = drain,
+					       .audit = audit,
 					       .stop = stop,
 					       .finish = finish,
 					       .close = close_ftrace };
@@ -108,6 +118,8 @@ static int open_as(struct source **out, const struct source_env *env, const stru
 		close_ftrace(&f->source);
 		return rc;
 	}
+	f->source.record_limit_bytes = f->rings.record_limit_bytes;
+	f->source.channel = channel;
 	*out = &f->source;
 	return 0;
 }

@@ -1,10 +1,10 @@
-#include "daemon/collectors/ftrace_rings.h"
+#include "daemon/sources/ftrace/rings.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/machine/namespaces.h"
-#include "events/page.h"
+#include "daemon/system/machine/namespaces.h"
+#include "events/decode/page.h"
 #include "support/array.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -14,19 +14,40 @@
 
 #define LEAST_SUB_BUFFERS 16
 
+/* The kernel drops a record that fits no sub-buffer, and does not count it. This holds two paths.
+ */
+#define LEAST_SUB_BUFFER_BYTES (16 * 1024)
+
+/* A sub-buffer's, and a large record's. */
+#define HEADERS_BYTES 24
+
+#define EXEC_TRACEPOINT "sched/sched_process_exec"
+#define EXEC_TRIGGER "events/" EXEC_TRACEPOINT "/trigger"
+
 static int size_rings(struct ftrace_rings *r, enum rings_form form, struct error *err)
 {
 	size_t ring_bytes = r->env->ring_bytes;
 	char text[32];
 
 	/* From Linux 6.8. The kernel keeps the old size if it finds no memory for the new. */
-	text_format(text, sizeof(text), "%d", FTRACE_READ_BYTES / 1024 - 1);
-	if (form == RINGS_PAGES && ring_bytes >= (size_t)LEAST_SUB_BUFFERS * FTRACE_READ_BYTES)
+	bool large =
+		form == RINGS_PAGES && ring_bytes >= (size_t)LEAST_SUB_BUFFERS * FTRACE_READ_BYTES;
+	text_format(text, sizeof(text), "%d",
+		    (large ? FTRACE_READ_BYTES : LEAST_SUB_BUFFER_BYTES) / 1024 - 1);
+	if (form != RINGS_SYSTEM_PAGES)
 		instance_write(r->instance, "buffer_subbuf_size_kb", text, NULL);
 
 	int64_t page_kb = instance_read_number(r->instance, "buffer_subbuf_size_kb",
 					       sysconf(_SC_PAGESIZE) / 1024);
 	r->read_bytes = form >= RINGS_TEXT ? FTRACE_READ_BYTES : (size_t)page_kb * 1024;
+
+	/* Linux 6.12, for one, keeps the limit of a system page however large the sub-buffers are.
+	 */
+	bool limit_grew = (form == RINGS_PAGES || form == RINGS_TEXT) && r->channel->event_count &&
+			  page_kb * 1024 > sysconf(_SC_PAGESIZE) &&
+			  instance_takes_long_marker(r->instance);
+	r->record_limit_bytes =
+		(size_t)(limit_grew ? page_kb * 1024 : sysconf(_SC_PAGESIZE)) - HEADERS_BYTES;
 	if (r->read_bytes > FTRACE_READ_BYTES)
 		return error_set(err, ENOTSUP,
 				 "trace pages of %zu bytes are not supported; use --collector perf",
@@ -66,11 +87,13 @@ static void set_plain_text(struct instance *instance, enum rings_form form)
 
 	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
 		instance_set_option(instance, unwanted[i], false);
+	/* With this off, Linux 6.1 prints nothing for a %s. */
+	instance_set_option(instance, "hash-ptr", true);
 	instance_set_option(instance, "context-info", true);
 	instance_set_option(instance, "irq-info", form == RINGS_MERGED_TEXT);
 }
 
-static bool is_about_two_tasks(const struct format *format)
+bool ftrace_follows_both_tasks(const struct format *format)
 {
 	return text_equal(format->tracepoint, "sched/sched_switch") ||
 	       text_starts_with(format->tracepoint, "sched/sched_wak");
@@ -85,7 +108,7 @@ static int follow_scope(struct ftrace_rings *r, struct error *err)
 		return 0;
 
 	for (size_t i = 0; i < r->channel->event_count; i++)
-		if (is_about_two_tasks(r->channel->events[i].format))
+		if (ftrace_follows_both_tasks(r->channel->events[i].format))
 			engine_notice(
 				r->env->engine,
 				&(struct notice){ .kind = NOTICE_REMARK,
@@ -107,6 +130,48 @@ static int follow_scope(struct ftrace_rings *r, struct error *err)
 	return rc;
 }
 
+/*
+ * Before Linux 5.17 a traceon trigger switches the top level on, and not its own instance. Nor does
+ * it let the event through that fires it. The other way is slow to undo for many events.
+ */
+static enum rings_start choose_start(const struct ftrace_rings *r)
+{
+	const struct scope *scope = r->env->scope;
+	if (scope->system_wide || !in_initial_pid_namespace() || !scope->on_exec ||
+	    scope->tid_count != 1)
+		return START_AT_ONCE;
+
+	for (size_t i = 0; i < r->channel->event_count; i++)
+		if (text_equal(r->channel->events[i].format->tracepoint, EXEC_TRACEPOINT))
+			return START_EVENTS_AT_EXEC;
+	return machine_kernel_at_least(r->env->machine, 5, 17) ? START_RINGS_AT_EXEC
+							       : START_EVENTS_AT_EXEC;
+}
+
+static int trigger_at_exec(struct ftrace_rings *r, const char *action, struct error *err)
+{
+	char trigger[256];
+	text_format(trigger, sizeof(trigger), "%s:1 if pid == %d", action, r->env->scope->tids[0]);
+	return instance_append(r->instance, EXEC_TRIGGER, trigger, err);
+}
+
+static int enable_event(struct ftrace_rings *r, const struct format *format, struct error *err)
+{
+	if (text_starts_with(format->tracepoint, "ftrace/"))
+		return error_set(err, EINVAL,
+				 "only perf can collect %s; use --collector perf, or name the "
+				 "function in a `function` counter",
+				 format->tracepoint);
+	if (r->start != START_EVENTS_AT_EXEC || text_equal(format->tracepoint, EXEC_TRACEPOINT))
+		return instance_enable(r->instance, format->tracepoint, err);
+
+	char action[192];
+	text_format(action, sizeof(action), "enable_event:%.*s:%s",
+		    (int)(format->event - format->tracepoint) - 1, format->tracepoint,
+		    format->event);
+	return trigger_at_exec(r, action, err);
+}
+
 static int enable_events(struct ftrace_rings *r, struct error *err)
 {
 	for (size_t i = 0; i < r->channel->event_count; i++) {
@@ -116,7 +181,7 @@ static int enable_events(struct ftrace_rings *r, struct error *err)
 				 ? instance_set_filter(r->instance, tracepoint, event->filter, err)
 				 : 0;
 		if (rc == 0)
-			rc = instance_enable(r->instance, tracepoint, err);
+			rc = enable_event(r, event->format, err);
 		if (rc < 0) {
 			error_prefix(err, "%s", event->counter->id);
 			return rc;
@@ -158,6 +223,7 @@ int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
 	for (unsigned cpu = 0; cpu < cpu_count; cpu++)
 		r->fds[cpu] = -1;
 
+	r->start = choose_start(r);
 	int rc = instance_create(&r->instance, env->tracing, err);
 	if (rc == 0)
 		rc = size_rings(r, form, err);
@@ -180,23 +246,25 @@ void ftrace_rings_close(struct ftrace_rings *r)
 	instance_remove(r->instance);
 }
 
-/* A held command makes a few system calls of ours before it becomes the application. */
-static bool start_at_exec(struct ftrace_rings *r)
+void ftrace_rings_report_switched_off(struct ftrace_rings *r)
 {
-	const struct scope *scope = r->env->scope;
-	char trigger[64];
+	bool awaits_exec = r->start == START_RINGS_AT_EXEC &&
+			   instance_file_holds(r->instance, EXEC_TRIGGER, "count=1");
 
-	return !scope->system_wide && in_initial_pid_namespace() && scope->on_exec &&
-	       scope->tid_count == 1 &&
-	       text_format(trigger, sizeof(trigger), "traceon:1 if pid == %d", scope->tids[0]) &&
-	       instance_write(r->instance, "events/sched/sched_process_exec/trigger", trigger,
-			      NULL) == 0;
+	if (!awaits_exec && instance_file_holds(r->instance, "tracing_on", "0"))
+		engine_notice_now(r->env->engine, NOTICE_HIDDEN, NO_CPU, 0,
+				  "another program switched off tracing_on in the capture's trace "
+				  "instance; have it leave instances/gavial-* alone, or use "
+				  "--collector perf");
 }
 
 int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err)
 {
-	if (on && start_at_exec(r))
-		return 0;
+	if (on && r->start == START_RINGS_AT_EXEC)
+		return trigger_at_exec(r, "traceon", err);
+	if (!on)
+		ftrace_rings_report_switched_off(r);
+	r->stopped = !on;
 	return instance_write(r->instance, "tracing_on", on ? "1" : "0", err);
 }
 
@@ -210,13 +278,22 @@ size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTR
 		return (size_t)got;
 
 	/* ENODEV is a CPU that has never been online, and so has no ring yet. */
-	if (errno != EAGAIN && errno != ENODEV && errno != ENOMEM) {
+	if (errno != EAGAIN && errno != ENODEV && (errno != ENOMEM || r->stopped)) {
 		struct error why;
 		error_format(&why, errno, "cannot read the trace of CPU %u", cpu);
 		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, cpu, 0, why.text);
 		file_close(&r->fds[cpu]);
 	}
 	return 0;
+}
+
+uint64_t ftrace_rings_lost(struct ftrace_rings *r, unsigned cpu)
+{
+	uint64_t lost = 0;
+	if (!instance_read_lost(r->instance, cpu, &lost) && r->env->machine->cpus[cpu].present)
+		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, cpu, 0,
+				  "cannot read how many records a trace buffer has lost");
+	return lost;
 }
 
 void ftrace_rings_report_vanished(struct ftrace_rings *r)

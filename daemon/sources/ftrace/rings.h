@@ -1,8 +1,8 @@
-/* ftrace_rings.h: a private trace instance with its events on, and a reader for each CPU's ring. */
+/* rings.h: a private trace instance with its events on, and a reader for each CPU's ring. */
 #pragma once
 
-#include "daemon/collectors/source.h"
-#include "daemon/tracing/instance.h"
+#include "daemon/sources/source.h"
+#include "daemon/system/tracefs/instance.h"
 
 /* From Linux 6.17: the instance gets a copy of what is written to the top-level trace_marker. */
 #define COPY_MARKER_OPTION "options/copy_trace_marker"
@@ -14,12 +14,22 @@ enum rings_form {
 	RINGS_MERGED_TEXT, /* one reader, the first, for all CPUs */
 };
 
+/* How collecting starts. A held command makes a few calls of ours before it is the application. */
+enum rings_start {
+	START_AT_ONCE,
+	START_RINGS_AT_EXEC,  /* a trigger switches the instance on */
+	START_EVENTS_AT_EXEC, /* a trigger for each event enables it */
+};
+
 struct ftrace_rings {
 	const struct source_env *env;
 	const struct channel *channel;
 	struct instance *instance;
+	enum rings_start start;
+	bool stopped;
 	int *fds; /* by CPU; -1 where there is none */
 	size_t read_bytes;
+	size_t record_limit_bytes;
 	unsigned long_bytes; /* the kernel's */
 };
 
@@ -35,6 +45,12 @@ int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err);
 
 /* Reads one page, or some text. Returns 0 when the ring is empty, or has failed and said so. */
 size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES]);
+
+/* The records that the CPU's ring has lost so far. Tells the engine if that cannot be read. */
+uint64_t ftrace_rings_lost(struct ftrace_rings *r, unsigned cpu);
+
+/* While the rings should be on: tells the engine if another program has switched them off. */
+void ftrace_rings_report_switched_off(struct ftrace_rings *r);
 
 /* Tells the engine of any event that vanished during the capture. */
 void ftrace_rings_report_vanished(struct ftrace_rings *r);

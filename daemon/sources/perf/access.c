@@ -1,4 +1,4 @@
-#include "daemon/perf/access.h"
+#include "daemon/sources/perf/access.h"
 
 #include <limits.h>
 #include <linux/capability.h>
@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "support/doctor_hint.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -30,8 +31,18 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_
 {
 	/* The kernel writes to an attr whose size it refuses. */
 	struct perf_event_attr copy = *attr;
+	/*
+	 * Hosts are told of this flag, as by Arm's gatord. But it makes an exiting thread write
+	 * into the ring of every CPU, and a ring with two writers at once is corrupted or stalls.
+	 */
+	copy.inherit_stat = 0;
 	long fd = syscall(SYS_perf_event_open, &copy, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? error_result(errno) : (int)fd;
+}
+
+int perf_query(int fd, unsigned long request, void *answer)
+{
+	return (int)syscall(SYS_ioctl, fd, request, answer);
 }
 
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config)
@@ -53,7 +64,7 @@ struct perf_event_attr perf_attr_dummy(void)
 	return attr;
 }
 
-static bool has_capability(unsigned capability)
+bool process_has_capability(unsigned capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -62,9 +73,16 @@ static bool has_capability(unsigned capability)
 	       (data[CAP_TO_INDEX(capability)].effective >> (capability % 32) & 1);
 }
 
+int perf_paranoid_now(const struct machine *machine)
+{
+	int64_t level = machine->perf_paranoid;
+	(void)file_read_i64("/proc/sys/kernel/perf_event_paranoid", &level);
+	return (int)level;
+}
+
 static bool is_exempt(void)
 {
-	return has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
+	return process_has_capability(CAP_PERFMON) || process_has_capability(CAP_SYS_ADMIN);
 }
 
 static bool dummy_opens(bool in_kernel, pid_t tid, int cpu)
@@ -85,8 +103,8 @@ enum perf_access perf_access_probe(const struct machine *machine)
 	(void)syscall(SYS_getcpu, &cpu, NULL, NULL);
 
 	if (dummy_opens(true, -1, (int)cpu))
-		return machine->perf_paranoid < 0 || is_exempt() ? PERF_ACCESS_FIELDS
-								 : PERF_ACCESS_MACHINE;
+		return perf_paranoid_now(machine) < 0 || is_exempt() ? PERF_ACCESS_FIELDS
+								     : PERF_ACCESS_MACHINE;
 	if (dummy_opens(true, 0, -1))
 		return PERF_ACCESS_KERNEL;
 	return dummy_opens(false, 0, -1) ? PERF_ACCESS_USER : PERF_ACCESS_NONE;
@@ -101,21 +119,23 @@ int perf_access_explain(const struct machine *machine, enum perf_access needed, 
 {
 	const char *what = levels[needed].what;
 	int level = levels[needed].paranoid;
+	int paranoid = perf_paranoid_now(machine);
 
-	if (machine->perf_paranoid == INT_MAX)
-		return error_set(err, EACCES,
-				 "this kernel has no perf; build it with CONFIG_PERF_EVENTS");
-	if (machine->perf_paranoid <= level || is_exempt())
+	if (paranoid == INT_MAX)
+		return error_set(
+			err, EACCES,
+			"this kernel has no perf; build it with CONFIG_PERF_EVENTS" DOCTOR_HINT);
+	if (paranoid <= level || is_exempt())
 		return error_set(err, EACCES,
 				 "%s is forbidden by a container, a security module or kernel "
 				 "lockdown; a container needs CAP_PERFMON and a seccomp profile "
-				 "that allows perf_event_open",
+				 "that allows perf_event_open" DOCTOR_HINT,
 				 what);
-	return error_set(
-		err, EACCES,
-		"%s needs kernel.perf_event_paranoid at %d or lower, and it is %d; run "
-		"as root or with CAP_PERFMON, or use `sysctl kernel.perf_event_paranoid=%d`",
-		what, level, machine->perf_paranoid, level);
+	return error_set(err, EACCES,
+			 "%s needs kernel.perf_event_paranoid at %d or lower, and it is %d; run "
+			 "as root or with CAP_PERFMON, or use `sysctl "
+			 "kernel.perf_event_paranoid=%d`" DOCTOR_HINT,
+			 what, level, paranoid, level);
 }
 
 /* The kernel waives the rule on fields for the system calls of one's own threads. */
@@ -145,13 +165,13 @@ static int explain_refusal(const struct machine *machine, const struct perf_even
 				 (int)tid);
 	return error_set(err, EACCES,
 			 "the kernel does not let perf use this event, perhaps because of lockdown "
-			 "or a security module");
+			 "or a security module" DOCTOR_HINT);
 }
 
 int perf_open_explain(const struct machine *machine, const struct perf_event_attr *attr, pid_t tid,
 		      int code, struct error *err)
 {
-	bool on_pmu = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+	bool on_pmu = perf_attr_uses_pmu(attr);
 
 	if (code == -EACCES || code == -EPERM || code == -ENOSYS)
 		return explain_refusal(machine, attr, tid, err);
@@ -170,7 +190,7 @@ int perf_open_explain(const struct machine *machine, const struct perf_event_att
 size_t perf_lockable_bytes(const struct machine *machine)
 {
 	struct rlimit limit;
-	if (machine->perf_paranoid < 0 || has_capability(CAP_IPC_LOCK) ||
+	if (perf_paranoid_now(machine) < 0 || process_has_capability(CAP_IPC_LOCK) ||
 	    getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur >= SIZE_MAX / 2)
 		return SIZE_MAX;
 

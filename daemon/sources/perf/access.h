@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 #include "support/error.h"
 
 /* Each includes those before it. */
@@ -21,11 +21,24 @@ enum perf_access {
 /* Returns a descriptor, or a negative errno. */
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd);
 
+/* ioctl() for a request that reads. Those do not fit the int that musl's takes. */
+int perf_query(int fd, unsigned long request, void *answer);
+
 /* An event on the capture's clock, with no other attribute set. */
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
 
 /* An event that counts nothing, and needs no more than PERF_ACCESS_USER. */
 struct perf_event_attr perf_attr_dummy(void);
+
+static inline bool perf_attr_uses_pmu(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+}
+
+bool process_has_capability(unsigned capability);
+
+/* The sysctl may have changed since a server started. INT_MAX if the kernel has no perf. */
+int perf_paranoid_now(const struct machine *machine);
 
 /* Asks the kernel, since a container or a security module may refuse what the sysctl allows. */
 enum perf_access perf_access_probe(const struct machine *machine);

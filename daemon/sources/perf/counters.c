@@ -1,4 +1,4 @@
-#include "daemon/perf/counters.h"
+#include "daemon/sources/perf/counters.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -61,10 +61,13 @@ static struct perf_counter look_up(const struct named *table, size_t count, cons
 	return (struct perf_counter){ .kind = PERF_COUNTER_NONE };
 }
 
-static struct perf_counter with_suffix(const char *suffix)
+static struct perf_counter of_cluster(const char *id, const char *cluster_id)
 {
-	uint64_t slot;
+	if (!cluster_id || !text_starts_with(id, cluster_id))
+		return (struct perf_counter){ .kind = PERF_COUNTER_NONE };
 
+	const char *suffix = id + strlen(cluster_id);
+	uint64_t slot;
 	if (text_starts_with(suffix, "_cnt") && text_to_u64(suffix + strlen("_cnt"), &slot) &&
 	    slot <= UINT16_MAX)
 		return (struct perf_counter){ .kind = PERF_COUNTER_SLOT, .number = (unsigned)slot };
@@ -74,11 +77,9 @@ static struct perf_counter with_suffix(const char *suffix)
 struct perf_counter perf_counter_named(const struct machine *machine, const char *id)
 {
 	for (unsigned i = 0; i < machine->cluster_count; i++) {
-		const char *prefix = machine->clusters[i].id;
-		if (!text_starts_with(id, prefix))
-			continue;
-
-		struct perf_counter counter = with_suffix(id + strlen(prefix));
+		struct perf_counter counter = of_cluster(id, machine->clusters[i].id);
+		if (counter.kind == PERF_COUNTER_NONE)
+			counter = of_cluster(id, machine_alias(machine, i));
 		counter.cluster = i;
 		if (counter.kind != PERF_COUNTER_NONE)
 			return counter;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 
 enum perf_counter_kind {
 	PERF_COUNTER_NONE,

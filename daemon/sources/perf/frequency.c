@@ -1,12 +1,12 @@
-#include "daemon/perf/frequency.h"
+#include "daemon/sources/perf/frequency.h"
 
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "daemon/perf/access.h"
-#include "daemon/perf/set.h"
-#include "daemon/perf/totals.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/sources/perf/set.h"
+#include "daemon/sources/perf/totals.h"
 #include "support/clock.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -146,6 +146,8 @@ static uint64_t drain(struct source *s, unsigned cpu)
 	struct perf_ring *ring = f->set ? perf_set_ring(f->set, cpu) : NULL;
 	uint64_t now = clock_now_ns();
 
+	if (f->set)
+		perf_set_watch(f->set, cpu);
 	if (ring)
 		drain_ring(f, ring);
 	if (now >= f->cpus[cpu].next_poll_ns &&
@@ -226,6 +228,7 @@ static int open_tracepoint(struct frequency *f, const char *tracepoint, struct e
 		.request_count = 1,
 		.ring_bytes = RING_BYTES,
 		.what = "CPU frequency",
+		.harm = HARMS_DETAIL,
 	};
 	return perf_set_open(&f->set, &config, err);
 }
@@ -243,7 +246,7 @@ static int add_counters(struct frequency *f, const char **tracepoint, struct err
 		if (known.kind != PERF_COUNTER_FREQUENCY)
 			continue;
 
-		int rc = engine_add_direct(env->engine, counter, &series, err);
+		int rc = engine_add_direct(env->engine, counter, false, &series, err);
 		if (rc < 0)
 			return rc;
 		*tracepoint = known.tracepoint;

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/collectors/source.h"
-#include "daemon/perf/counters.h"
+#include "daemon/sources/perf/counters.h"
+#include "daemon/sources/source.h"
 
 /* As a provider's check. */
 int frequency_check(const struct machine *machine, struct tracing *tracing,

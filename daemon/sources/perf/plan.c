@@ -1,21 +1,20 @@
-#include "daemon/perf/plan.h"
+#include "daemon/sources/perf/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "daemon/perf/counters.h"
+#include "daemon/sources/perf/counters.h"
 #include "protocol/wire.h"
 #include "support/clock.h"
 
 #define SCHED_SWITCH "sched/sched_switch"
 
 /* The general registers, from which the host finds the caller of a function with no frame. */
-#if defined(__aarch64__)
-#define USER_REGISTERS ((UINT64_C(1) << 33) - 1)
-#elif defined(__arm__)
-#define USER_REGISTERS ((UINT64_C(1) << 16) - 1)
-#else
-#define USER_REGISTERS 0
-#endif
+static const uint64_t user_registers[] = {
+	[KERNEL_OTHER] = 0,
+	[KERNEL_ARM] = (UINT64_C(1) << 16) - 1,
+	[KERNEL_ARM64] = (UINT64_C(1) << 33) - 1,
+};
 
 /* Task records, context switches and the clock. */
 #define SKELETON_REQUESTS 3
@@ -31,17 +30,16 @@ struct planner {
 	struct perf_plan *plan;
 	const struct source_env *env;
 	enum perf_access access;
-	struct perf_request *leader; /* of the scheduler group; NULL if there is no group */
 };
 
-static bool sends_perf_frames(const struct source_env *env)
+static bool forwards_records(const struct source_env *env)
 {
-	return env->outbox && env->settings->protocol == WIRE_PROTOCOL;
+	return env->raw && !env->raw->names_only;
 }
 
 static bool wants_scheduler(const struct source_env *env)
 {
-	return sends_perf_frames(env) && env->settings->scheduler_trace;
+	return forwards_records(env) && env->settings->scheduler_trace;
 }
 
 /* The group needs the fields of sched_switch; NULL, with the reason in err, if there is none. */
@@ -61,25 +59,26 @@ static const struct format *group_format(const struct source_env *env, enum perf
 
 static bool is_forwarded(const struct source_env *env, const struct counter *counter)
 {
-	return sends_perf_frames(env) && env->settings->forward_raw &&
+	return forwards_records(env) && env->settings->forward_raw &&
 	       counter->source == COUNTER_TRACE && counter->tracepoint &&
 	       tracing_is_forwardable(counter);
 }
 
-static bool joins_group(enum perf_counter_kind kind)
-{
-	return kind == PERF_COUNTER_HITS || kind == PERF_COUNTER_CYCLES ||
-	       kind == PERF_COUNTER_SLOT;
-}
-
 static bool is_totalled(enum perf_counter_kind kind)
 {
-	return joins_group(kind) || kind == PERF_COUNTER_SOFTWARE;
+	return kind == PERF_COUNTER_HITS || kind == PERF_COUNTER_CYCLES ||
+	       kind == PERF_COUNTER_SLOT || kind == PERF_COUNTER_SOFTWARE;
+}
+
+/* A count that is read at switches could not be cut at a range's ends, nor outlive the switches. */
+static bool joins_group(const struct source_env *env, enum perf_counter_kind kind)
+{
+	return is_totalled(kind) && kind != PERF_COUNTER_SOFTWARE && !env->keeps_history;
 }
 
 static bool is_sampled(const struct source_env *env, const struct selected *selected)
 {
-	return selected->count && sends_perf_frames(env) &&
+	return selected->count && forwards_records(env) &&
 	       is_totalled(perf_counter_named(env->machine, selected->counter->id).kind);
 }
 
@@ -88,7 +87,7 @@ bool perf_plan_carries(const struct source_env *env, enum perf_access access,
 {
 	if (is_forwarded(env, selected->counter) || is_sampled(env, selected))
 		return true;
-	return joins_group(perf_counter_named(env->machine, selected->counter->id).kind) &&
+	return joins_group(env, perf_counter_named(env->machine, selected->counter->id).kind) &&
 	       wants_scheduler(env) && env->scope->system_wide && group_format(env, access, NULL);
 }
 
@@ -132,21 +131,22 @@ static void apply_exclusion(const struct planner *p, struct perf_event_attr *att
 
 static void join_group(struct planner *p, struct perf_request *request)
 {
-	if (!p->leader)
+	if (!p->plan->leader)
 		return;
-	request->leader = p->leader;
+	request->leader = p->plan->leader;
 	request->attr.pinned = 0;
 	request->attr.read_format |= PERF_FORMAT_GROUP;
 	request->attr.sample_type |= PERF_SAMPLE_READ;
 	/* A counter would vanish silently along with its leader. */
 	if (request->counted)
-		p->leader->optional = false;
+		p->plan->leader->optional = false;
 }
 
 static void record_stacks(struct planner *p, struct perf_event_attr *attr)
 {
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | (USER_REGISTERS ? PERF_SAMPLE_REGS_USER : 0);
-	attr->sample_regs_user = USER_REGISTERS;
+	attr->sample_regs_user = user_registers[p->env->machine->architecture];
+	attr->sample_type |=
+		PERF_SAMPLE_CALLCHAIN | (attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0);
 	p->plan->has_addresses = true;
 }
 
@@ -161,6 +161,20 @@ static void record_samples(struct planner *p, struct perf_event_attr *attr, uint
 	p->plan->has_addresses = true;
 }
 
+/* Headers older than Linux 5.12 have no name for this flag, but the running kernel may be newer. */
+static void record_build_ids(struct perf_event_attr *attr)
+{
+	char *place =
+		(char *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t);
+	struct {
+		uint64_t earlier : 34, build_id : 1, later : 29;
+	} flags;
+
+	memcpy(&flags, place, sizeof(flags));
+	flags.build_id = 1;
+	memcpy(place, &flags, sizeof(flags));
+}
+
 static void record_tasks(const struct planner *p, struct perf_event_attr *attr, bool with_maps)
 {
 	attr->comm = 1;
@@ -168,7 +182,8 @@ static void record_tasks(const struct planner *p, struct perf_event_attr *attr, 
 	attr->task = 1;
 	attr->mmap = with_maps;
 	attr->mmap2 = with_maps;
-	attr->build_id = with_maps && machine_kernel_at_least(p->env->machine, 5, 12);
+	if (with_maps && machine_kernel_at_least(p->env->machine, 5, 12))
+		record_build_ids(attr);
 }
 
 static void add_tasks(struct planner *p)
@@ -188,10 +203,10 @@ static void add_tasks(struct planner *p)
 
 static void add_group_leader(struct planner *p, const struct format *format)
 {
-	p->leader = add(p, "scheduler data", perf_attr(PERF_TYPE_TRACEPOINT, format->id),
-			(struct purpose){ .key = KEY_GROUP_LEADER, .format = format });
+	p->plan->leader = add(p, "scheduler data", perf_attr(PERF_TYPE_TRACEPOINT, format->id),
+			      (struct purpose){ .key = KEY_GROUP_LEADER, .format = format });
 
-	struct perf_event_attr *attr = &p->leader->attr;
+	struct perf_event_attr *attr = &p->plan->leader->attr;
 	attr->sample_period = 1;
 	attr->sample_type |=
 		PERF_SAMPLE_TID | PERF_SAMPLE_READ | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
@@ -302,7 +317,7 @@ static void add_count(struct planner *p, const struct selected *selected, struct
 		      struct perf_event_attr attr, const bool *cpus)
 {
 	bool sampled = is_sampled(p->env, selected);
-	bool grouped = p->leader && joins_group(known.kind);
+	bool grouped = p->plan->leader && joins_group(p->env, known.kind);
 	bool described = sampled || grouped ||
 			 (known.kind == PERF_COUNTER_SOFTWARE && p->plan->has_scheduler);
 	const struct purpose purpose = { .key = described ? (uint32_t)selected->key : 0,
@@ -347,8 +362,11 @@ static int add_pmu_event(struct planner *p, const struct selected *selected,
 		const struct pmu *pmu = &pmus->list.items[i];
 		uint64_t event =
 			known.kind == PERF_COUNTER_SLOT ? selected->event : pmu->cycles_event;
-		if (pmu->cluster == known.cluster)
-			add_count(p, selected, known, pmu_attr(pmu, event), pmu->cpus);
+		if (pmu->cluster != known.cluster)
+			continue;
+		add_count(p, selected, known, pmu_attr(pmu, event), pmu->cpus);
+		if (known.kind == PERF_COUNTER_SLOT)
+			p->plan->purposes[p->plan->count - 1].pmu = pmu;
 	}
 	return 0;
 }
@@ -370,21 +388,19 @@ static int add_counter(struct planner *p, const struct selected *selected, struc
 
 static void find_needs(struct perf_plan *plan, const struct source_env *env)
 {
-	bool framed = sends_perf_frames(env);
-
 	plan->has_scheduler = wants_scheduler(env);
 	plan->names_threads = plan->has_scheduler;
-	for (size_t i = 0; env->outbox && i < env->selection->count; i++) {
+	for (size_t i = 0; env->raw && i < env->selection->count; i++) {
 		const struct selected *selected = &env->selection->items[i];
 		const struct counter *counter = selected->counter;
 
 		plan->has_tracepoints |= is_forwarded(env, counter);
-		plan->has_addresses |= is_forwarded(env, counter) || is_sampled(env, selected) ||
-				       (framed && counter->log == LOG_RECORDS_STACKS);
+		plan->has_addresses |=
+			is_forwarded(env, counter) || is_sampled(env, selected) ||
+			(forwards_records(env) && counter->log == LOG_RECORDS_STACKS);
 		plan->names_threads |= counter->per_thread || counter->log != LOG_RECORDS_NO;
 	}
 	plan->names_threads |= plan->has_addresses;
-	plan->forwards = framed && plan->names_threads;
 }
 
 static void add_skeleton(struct planner *p)

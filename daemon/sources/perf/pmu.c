@@ -1,17 +1,17 @@
-#include "daemon/perf/pmu.h"
+#include "daemon/sources/perf/pmu.h"
 
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/perf/access.h"
+#include "daemon/sources/perf/access.h"
 #include "support/file.h"
 #include "support/text.h"
 
 #define GENERIC_CLUSTER "Perf_Hardware"
 #define ARMV8_CYCLES 0x11
-#define ARMV7_CYCLES 0xff /* the kernel's number for the dedicated cycle counter */
+#define ARMV7_CYCLES 0xff /* the kernel's number for the cycle counter, in Armv6 too */
 
 /* Where a generic event names its PMU, from Linux 5.13. */
 #define GENERIC_TYPE_SHIFT 32
@@ -46,8 +46,11 @@ static bool add_pmu(struct pmus *pmus, const struct machine *machine, struct pmu
 	struct claim claim = { .machine = machine, .pmus = pmus, .pmu = &pmu };
 
 	pmu.is_arm = strcmp(id, GENERIC_CLUSTER) != 0;
-	if (pmu.is_arm)
-		pmu.cycles_event = text_starts_with(id, "ARMv7") ? ARMV7_CYCLES : ARMV8_CYCLES;
+	pmu.is_armv6 = text_starts_with(id, "ARMv6");
+	if (pmu.is_armv6 || text_starts_with(id, "ARMv7"))
+		pmu.cycles_event = ARMV7_CYCLES;
+	else if (pmu.is_arm)
+		pmu.cycles_event = ARMV8_CYCLES;
 	pmu.cpus = calloc(machine->cpu_count, sizeof(*pmu.cpus));
 	if (!pmu.cpus)
 		return false;

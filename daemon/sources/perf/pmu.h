@@ -6,10 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 #include "support/array.h"
-
-#define PMU_DEVICES "/sys/bus/event_source/devices"
 
 /*
  * The CPUs of one cluster that share a PMU. Every cluster has at least one of these, whether or not
@@ -19,7 +17,8 @@ struct pmu {
 	unsigned cluster;
 	char device[64]; /* its folder in PMU_DEVICES; empty when the kernel picks the PMU */
 	uint32_t type;
-	bool is_arm; /* events are Arm's numbers, not perf's generic ones */
+	bool is_arm;   /* events are Arm's numbers, not perf's generic ones */
+	bool is_armv6; /* its numbers are older than the architecture's common events */
 	uint64_t cycles_event;
 	bool *cpus;
 };
@@ -44,3 +43,12 @@ struct pmu_event {
 /* Calls visit for each event that the PMU is said to have, in order of number. */
 void pmu_list_events(const struct pmu *pmu, const struct machine *machine,
 		     void (*visit)(void *argument, const struct pmu_event *event), void *argument);
+
+/* A PMU opens almost any number, and counts nothing for one that it lacks. */
+enum pmu_support {
+	PMU_HAS_EVENT,
+	PMU_LACKS_EVENT,
+	PMU_DOES_NOT_SAY,
+};
+
+enum pmu_support pmu_supports(const struct pmu *pmu, const struct machine *machine, uint64_t event);

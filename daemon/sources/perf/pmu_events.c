@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/perf/pmu.h"
+#include "daemon/sources/perf/pmu.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -63,12 +63,17 @@ static const struct pmu_event arm_events[] = {
 /* Without a list from the kernel, only the events that date from Armv7 are assumed. */
 #define LAST_ARMV7_EVENT 0x1d
 
+/* Every kernel has names for these of Armv8's events, and so lists those that the core has. */
+#define FIRST_LISTED_EVENT 0x01
+#define LAST_LISTED_EVENT 0x30
+#define UNLISTED_CHAIN_EVENT 0x1e
+
 struct listed {
 	uint64_t number;
 	char name[64];
 };
 
-struct listing {
+struct pmu_listing {
 	ARRAY(struct listed) events;
 };
 
@@ -80,8 +85,12 @@ static int by_number(const void *left, const void *right)
 }
 
 /* The kernel lists the events that the core implements, each in a file such as "event=0x0011". */
-static void read_listing(struct listing *listing, const char *folder)
+static void read_listing(struct pmu_listing *listing, const struct pmu *pmu,
+			 const struct machine *machine)
 {
+	char folder[PATH_MAX];
+	text_format(folder, sizeof(folder), "%s" PMU_DEVICES "/%s/events", machine->root,
+		    pmu->device);
 	DIR *events = opendir(folder);
 	if (!events)
 		return;
@@ -121,12 +130,11 @@ void pmu_list_events(const struct pmu *pmu, const struct machine *machine,
 			visit(argument, &generic_events[i]);
 		return;
 	}
+	if (pmu->is_armv6)
+		return;
 
-	struct listing listing = { 0 };
-	char folder[PATH_MAX];
-	text_format(folder, sizeof(folder), "%s" PMU_DEVICES "/%s/events", machine->root,
-		    pmu->device);
-	read_listing(&listing, folder);
+	struct pmu_listing listing = { 0 };
+	read_listing(&listing, pmu, machine);
 	for (size_t i = 0; i < listing.events.count; i++) {
 		struct pmu_event event = describe_arm(&listing.events.items[i]);
 		visit(argument, &event);
@@ -134,4 +142,23 @@ void pmu_list_events(const struct pmu *pmu, const struct machine *machine,
 	for (size_t i = 0; !listing.events.count && arm_events[i].number <= LAST_ARMV7_EVENT; i++)
 		visit(argument, &arm_events[i]);
 	free(listing.events.items);
+}
+
+enum pmu_support pmu_supports(const struct pmu *pmu, const struct machine *machine, uint64_t event)
+{
+	/* The kernel refuses a generic event that it cannot map. */
+	if (!pmu->is_arm)
+		return event < PERF_COUNT_HW_MAX ? PMU_HAS_EVENT : PMU_DOES_NOT_SAY;
+
+	struct pmu_listing listing = { 0 };
+	read_listing(&listing, pmu, machine);
+	bool would_list = listing.events.count && !text_starts_with(pmu->device, "armv7") &&
+			  event >= FIRST_LISTED_EVENT && event <= LAST_LISTED_EVENT &&
+			  event != UNLISTED_CHAIN_EVENT;
+	enum pmu_support support = would_list ? PMU_LACKS_EVENT : PMU_DOES_NOT_SAY;
+	for (size_t i = 0; i < listing.events.count; i++)
+		if (listing.events.items[i].number == event)
+			support = PMU_HAS_EVENT;
+	free(listing.events.items);
+	return support;
 }

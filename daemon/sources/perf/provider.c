@@ -1,13 +1,15 @@
 /* provider.c: tells the inventory which of perf's counters open on this machine. */
-#include "daemon/inventory/provider.h"
+#include "daemon/sources/provider.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/perf/access.h"
-#include "daemon/perf/counters.h"
-#include "daemon/perf/frequency.h"
-#include "daemon/perf/pmu.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/sources/perf/counters.h"
+#include "daemon/sources/perf/frequency.h"
+#include "daemon/sources/perf/pmu.h"
+#include "daemon/sources/perf/slots.h"
+#include "support/doctor_hint.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -25,7 +27,7 @@ struct cluster_offer {
 	unsigned slots;
 };
 
-struct offer {
+struct perf_offer {
 	const struct machine *machine;
 	enum perf_access access;
 	struct pmus pmus;
@@ -33,7 +35,8 @@ struct offer {
 };
 
 /* Opens it for ourselves, as a member or as a leader that will never run. */
-static int try_event(const struct offer *offer, const struct pmu *pmu, uint64_t event, int group_fd)
+static int try_event(const struct perf_offer *offer, const struct pmu *pmu, uint64_t event,
+		     int group_fd)
 {
 	struct perf_event_attr attr = pmu_attr(pmu, event);
 	int cpu = 0;
@@ -54,7 +57,7 @@ static bool watchdog_has_a_counter(void)
 }
 
 /* The kernel refuses a member that would make a group too large for the PMU. */
-static struct cluster_offer probe(const struct offer *offer, const struct pmu *pmu)
+static struct cluster_offer probe(const struct perf_offer *offer, const struct pmu *pmu)
 {
 	struct cluster_offer result = { .pmu = pmu };
 	uint64_t event = pmu->is_arm ? ARM_ORDINARY_EVENT : GENERIC_ORDINARY_EVENT;
@@ -77,7 +80,7 @@ static struct cluster_offer probe(const struct offer *offer, const struct pmu *p
 
 static void close_offer(void *state)
 {
-	struct offer *offer = state;
+	struct perf_offer *offer = state;
 
 	if (!offer)
 		return;
@@ -88,7 +91,7 @@ static void close_offer(void *state)
 
 static int open_offer(void **state, const struct provider_env *env, struct error *err)
 {
-	struct offer *offer = calloc(1, sizeof(*offer));
+	struct perf_offer *offer = calloc(1, sizeof(*offer));
 	if (!offer)
 		return error_no_memory(err);
 	offer->machine = env->machine;
@@ -114,8 +117,23 @@ static int open_offer(void **state, const struct provider_env *env, struct error
 	return 0;
 }
 
-struct description {
-	const struct offer *offer;
+unsigned perf_fewest_slots(const struct machine *machine)
+{
+	void *state;
+	if (open_offer(&state, &(struct provider_env){ .machine = machine }, NULL) < 0)
+		return 0;
+
+	const struct perf_offer *offer = state;
+	unsigned fewest = MAX_SLOTS;
+	for (unsigned i = 0; i < machine->cluster_count; i++)
+		if (offer->clusters[i].slots < fewest)
+			fewest = offer->clusters[i].slots;
+	close_offer(state);
+	return fewest;
+}
+
+struct event_description {
+	const struct perf_offer *offer;
 	const struct cluster_offer *cluster;
 	struct xml_writer *w;
 };
@@ -127,19 +145,15 @@ static void put_event(struct xml_writer *w, const char *counter, const struct pm
 	xml_putf(w, "event", "0x%02llx", (unsigned long long)event->number);
 	xml_put(w, "title", event->title);
 	xml_put(w, "name", event->name);
-	if (counter) {
-		xml_put(w, "display", "hertz");
-		xml_put(w, "units", "Hz");
-		xml_put_bool(w, "average_selection", true);
-		xml_put_bool(w, "average_cores", true);
-	}
+	if (counter)
+		xml_put(w, "units", "cycles");
 	xml_put(w, "description", event->description);
 	xml_close(w, "event");
 }
 
 static void describe_event(void *argument, const struct pmu_event *event)
 {
-	const struct description *d = argument;
+	const struct event_description *d = argument;
 
 	/* No slot is offered on a PMU that does not open, so its events can be listed untried. */
 	if (d->cluster->opens) {
@@ -151,10 +165,10 @@ static void describe_event(void *argument, const struct pmu_event *event)
 	put_event(d->w, NULL, event);
 }
 
-static void describe_cluster(struct description *d, const struct cluster *cluster)
+static void describe_cluster(struct event_description *d, const struct cluster *cluster)
 {
 	const struct pmu *pmu = d->cluster->pmu;
-	const struct pmu_event cycles = { pmu->cycles_event, "Clock", "Cycles",
+	const struct pmu_event cycles = { pmu->cycles_event, "Cycles", "CPU Cycles",
 					  "Cycles of the core's clock" };
 	struct xml_writer *w = d->w;
 	char counter[sizeof(cluster->id) + sizeof("_ccnt")];
@@ -177,16 +191,18 @@ static void describe_cluster(struct description *d, const struct cluster *cluste
 
 static void describe(void *state, const struct provider_env *env, struct xml_writer *w)
 {
-	const struct offer *offer = state;
+	const struct perf_offer *offer = state;
 
 	for (unsigned i = 0; i < env->machine->cluster_count; i++) {
-		struct description d = { .offer = offer, .cluster = &offer->clusters[i], .w = w };
+		struct event_description d = { .offer = offer,
+					       .cluster = &offer->clusters[i],
+					       .w = w };
 		if (d.cluster->pmu)
 			describe_cluster(&d, &env->machine->clusters[i]);
 	}
 }
 
-static int check_pmu(const struct offer *offer, struct perf_counter counter, struct error *err)
+static int check_pmu(const struct perf_offer *offer, struct perf_counter counter, struct error *err)
 {
 	const struct cluster_offer *cluster = &offer->clusters[counter.cluster];
 
@@ -194,7 +210,7 @@ static int check_pmu(const struct offer *offer, struct perf_counter counter, str
 		return error_set(
 			err, ENOENT,
 			"the kernel has no PMU for these CPUs; a virtual machine needs one "
-			"passed through, and a board needs one in its device tree");
+			"passed through, and a board needs one in its device tree" DOCTOR_HINT);
 	if (counter.kind == PERF_COUNTER_SLOT && counter.number >= cluster->slots)
 		return error_set(err, ENOENT, "the PMU has only %u counters free", cluster->slots);
 	return 0;
@@ -203,7 +219,7 @@ static int check_pmu(const struct offer *offer, struct perf_counter counter, str
 static int check(void *state, const struct provider_env *env, const struct counter *counter,
 		 struct error *err)
 {
-	const struct offer *offer = state;
+	const struct perf_offer *offer = state;
 	struct perf_counter known = perf_counter_named(env->machine, counter->id);
 	const struct format *format;
 

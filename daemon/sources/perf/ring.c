@@ -1,4 +1,4 @@
-#include "daemon/perf/ring.h"
+#include "daemon/sources/perf/ring.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -8,12 +8,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/perf/access.h"
-#include "daemon/perf/tasks.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/system/process/tasks.h"
 #include "support/file.h"
-
-/* A record's size is 16 bits. */
-#define RECORD_MAX_BYTES 65536
 
 static size_t mapping_bytes(size_t word_count)
 {
@@ -53,7 +50,7 @@ int perf_ring_open(struct perf_ring *ring, unsigned cpu, size_t bytes, bool syst
 	}
 	ring->control = (void *)map;
 	ring->words = (const void *)(map + getpagesize());
-	ring->joined = malloc(RECORD_MAX_BYTES);
+	ring->joined = malloc(PERF_RING_RECORD_WORDS * sizeof(*ring->joined));
 	if (!ring->joined) {
 		perf_ring_close(ring);
 		return -ENOMEM;
@@ -112,7 +109,7 @@ static bool rename_self_on(unsigned cpu)
 	return done;
 }
 
-bool perf_ring_collect_loss(struct perf_ring *ring, uint64_t *lost)
+bool perf_ring_provoke(struct perf_ring *ring)
 {
 	struct perf_event_attr attr = perf_attr_dummy();
 	attr.comm = 1;
@@ -121,7 +118,12 @@ bool perf_ring_collect_loss(struct perf_ring *ring, uint64_t *lost)
 	bool done = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
 		    rename_self_on(ring->cpu);
 	file_close(&fd);
+	return done;
+}
 
+bool perf_ring_collect_loss(struct perf_ring *ring, uint64_t *lost)
+{
+	bool done = perf_ring_provoke(ring);
 	const struct perf_layout bare = { 0 };
 	const uint64_t *words;
 	size_t count;

@@ -4,7 +4,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "events/perf_record.h"
+#include "events/decode/perf_record.h"
+
+/* A record's size is 16 bits. */
+#define PERF_RING_RECORD_WORDS 8192
 
 struct perf_ring {
 	int fd; /* polls readable once a quarter of the ring is full; -1 if there is no ring */
@@ -53,8 +56,11 @@ static inline const uint64_t *perf_ring_next(struct perf_ring *ring, size_t *cou
 void perf_ring_release(struct perf_ring *ring);
 
 /*
- * The kernel reports a loss only in front of the next record that fits. Once the events are off and
- * the ring is empty, this provokes such a record and returns the loss. It moves the calling thread
- * to the ring's CPU for a moment; false means that this could not be done.
+ * The kernel reports a loss only in front of the next record that fits. This provokes one, a COMM
+ * with no sample id. It moves the calling thread to the ring's CPU for a moment; false means that
+ * this could not be done.
  */
+bool perf_ring_provoke(struct perf_ring *ring);
+
+/* Once the events are off and the ring is empty: does that, and returns the loss. */
 bool perf_ring_collect_loss(struct perf_ring *ring, uint64_t *lost);

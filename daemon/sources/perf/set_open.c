@@ -1,12 +1,19 @@
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "daemon/perf/access.h"
-#include "daemon/perf/set_state.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/sources/perf/release.h"
+#include "daemon/sources/perf/set_state.h"
+#include "support/doctor_hint.h"
+#include "support/file.h"
 
 #define RING_MAX_BYTES ((size_t)1 << 30)
+
+/* So many take the kernel about half a second to release. */
+#define MANY_TRACEPOINTS 8
 
 /* For the rest of the daemon, when a message says how many descriptors are needed. */
 #define SPARE_DESCRIPTORS 256
@@ -24,7 +31,8 @@ static size_t thread_count(const struct scope *scope)
 static int explain_descriptors(const struct perf_set *set, struct error *err)
 {
 	size_t threads = thread_count(set->config.scope);
-	size_t needed = (set->config.request_count * threads + 1) * set->cpu_count;
+	size_t needed = (set->config.request_count * threads + 1) * set->cpu_count +
+			set->config.request_count;
 	struct rlimit limit = { 0 };
 
 	(void)getrlimit(RLIMIT_NOFILE, &limit);
@@ -64,7 +72,7 @@ static size_t first_ring_size(const struct perf_set *set, size_t page_bytes)
 	size_t most = RING_MAX_BYTES;
 
 	if (!env->settings->mmap_pages) {
-		size_t rings = (engine_channel_count(env->engine) + 2) * set->cpu_count;
+		size_t rings = (engine_channel_count(env->engine) + 3) * set->cpu_count;
 		size_t share = perf_lockable_bytes(env->machine) / rings;
 		most = share < most ? share : most;
 	}
@@ -81,9 +89,10 @@ static int explain_ring_failure(const struct perf_set *set, int code, struct err
 	if (code == -EMFILE)
 		return explain_descriptors(set, err);
 	if (code == -ENOBUFS)
-		return error_set(err, ENOMEM,
-				 "no locked memory is left for perf's rings; raise `ulimit -l` or "
-				 "kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK");
+		return error_set(
+			err, ENOMEM,
+			"no locked memory is left for perf's rings; raise `ulimit -l` or "
+			"kernel.perf_event_mlock_kb, or run with CAP_IPC_LOCK" DOCTOR_HINT);
 	/* Name the right that the events need, since the lesser one for a ring would not do. */
 	int rc = perf_open_explain(set->config.env->machine, &first->attr,
 				   set->config.scope->system_wide ? -1 : 0, code, err);
@@ -116,7 +125,7 @@ static int attach(struct set_cpu *state, const struct perf_request *request,
 	if (request->filter && ioctl(d->fd, PERF_EVENT_IOC_SET_FILTER, request->filter) < 0)
 		return error_errno(err, errno, "the kernel refuses the filter \"%s\"",
 				   request->filter);
-	if (ioctl(d->fd, PERF_EVENT_IOC_ID, &d->id) < 0 ||
+	if (perf_query(d->fd, PERF_EVENT_IOC_ID, &d->id) < 0 ||
 	    (state->ring.fd >= 0 && ioctl(d->fd, PERF_EVENT_IOC_SET_OUTPUT, state->ring.fd) < 0))
 		return error_errno(err, errno, "cannot attach it to a ring");
 	if (!map_put(&state->requests_by_id, d->id, d->request) || !array_push(&state->open, *d))
@@ -140,6 +149,11 @@ static int open_request(struct perf_set *set, size_t index, pid_t tid, unsigned 
 	const struct perf_request *request = &set->config.requests[index];
 	struct perf_event_attr attr = request->attr;
 
+	if (request->stand_in) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_DUMMY;
+		attr.sample_period = 0;
+	}
 	attr.disabled = !request->leader;
 	attr.enable_on_exec = !request->leader && tid >= 0 && set->config.scope->on_exec;
 	int fd = perf_open(&attr, tid, (int)cpu, group_fd);
@@ -156,8 +170,12 @@ static int open_request(struct perf_set *set, size_t index, pid_t tid, unsigned 
 		if (fd >= 0)
 			close(fd);
 		error_prefix(err, "%s", request->name);
+		return rc;
 	}
-	return rc;
+	if (attr.type != PERF_TYPE_TRACEPOINT || set->tracepoint_fds[index] >= 0)
+		return 0;
+	set->tracepoint_fds[index] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return set->tracepoint_fds[index] < 0 ? explain_descriptors(set, err) : 0;
 }
 
 static int tolerate(struct perf_set *set, size_t index, int code, struct error *err)
@@ -217,9 +235,13 @@ static int allocate(struct perf_set *set, unsigned cpu_count, struct error *err)
 {
 	size_t requests = set->config.request_count;
 
+	set->tracepoint_fds = calloc(requests, sizeof(*set->tracepoint_fds));
+	for (size_t i = 0; set->tracepoint_fds && i < requests; i++)
+		set->tracepoint_fds[i] = -1;
+	set->intercepted = calloc(requests, sizeof(*set->intercepted));
 	set->failures = calloc(requests, sizeof(*set->failures));
 	set->cpus = aligned_alloc(_Alignof(struct set_cpu), cpu_count * sizeof(*set->cpus));
-	if (!set->failures || !set->cpus)
+	if (!set->tracepoint_fds || !set->intercepted || !set->failures || !set->cpus)
 		return error_no_memory(err);
 	while (set->cpu_count < cpu_count) {
 		struct set_cpu *state = &set->cpus[set->cpu_count++];
@@ -252,6 +274,24 @@ int perf_set_open(struct perf_set **out, const struct perf_set_config *config, s
 	return 0;
 }
 
+static void release_tracepoints(struct perf_set *set)
+{
+	const struct log *log = set->config.env->log;
+	size_t requests = set->config.request_count;
+	size_t count = 0;
+
+	for (size_t i = 0; i < requests; i++)
+		count += set->tracepoint_fds[i] >= 0;
+	if (count >= MANY_TRACEPOINTS) {
+		bool left = !set->config.has_probes &&
+			    perf_release_in_background(set->tracepoint_fds, requests);
+		log_info(log, "The kernel is releasing %zu tracepoints, one at a time%s", count,
+			 left ? ", in the background" : "...");
+	}
+	for (size_t i = 0; i < requests; i++)
+		file_close(&set->tracepoint_fds[i]);
+}
+
 void perf_set_close(struct perf_set *set)
 {
 	if (!set)
@@ -264,6 +304,10 @@ void perf_set_close(struct perf_set *set)
 		free(state->totals);
 	}
 	close_rings(set);
+	if (set->tracepoint_fds)
+		release_tracepoints(set);
+	free(set->tracepoint_fds);
+	free(set->intercepted);
 	for (size_t i = 0; set->failures && i < set->config.request_count; i++)
 		free(set->failures[i]);
 	free(set->failures);

@@ -1,7 +1,7 @@
 /* set_state.h: what set.c, which runs a set, shares with set_open.c, which acquires its parts. */
 #pragma once
 
-#include "daemon/perf/set.h"
+#include "daemon/sources/perf/set.h"
 #include "support/array.h"
 #include "support/map.h"
 
@@ -14,6 +14,7 @@ struct set_cpu {
 	uint64_t *totals;	/* for each request */
 	uint64_t lost_read;	/* according to read() */
 	uint64_t lost_seen;	/* according to records */
+	uint64_t lost_early;	/* of that, what has been reported ahead of its record */
 	uint64_t throttles;
 	bool has_paused; /* an event stopped counting, and that was reported */
 };
@@ -22,7 +23,11 @@ struct perf_set {
 	struct perf_set_config config;
 	unsigned cpu_count;
 	struct set_cpu *cpus;
-	char **failures; /* for each request: why it did not open somewhere, or NULL */
+	char **failures;       /* for each request: why it did not open somewhere, or NULL */
+	int *tracepoint_fds;   /* for each request: a descriptor that outlasts hotplug, or -1 */
+	uint64_t switching_ns; /* spent between the first event's start or stop and the last's */
+	uint64_t watch_due_ns;
+	bool *intercepted; /* for each request: that has been reported */
 	bool running;
 };
 

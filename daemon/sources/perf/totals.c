@@ -1,6 +1,9 @@
-#include "daemon/perf/totals.h"
+#include "daemon/sources/perf/totals.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+#include "support/text.h"
 
 struct perf_totals {
 	const struct source_env *env;
@@ -21,8 +24,8 @@ static int add_series(struct perf_totals *t, struct error *err)
 		if (selected && i && selected == purposes[i - 1].totalled)
 			t->series[i] = t->series[i - 1];
 		else if (selected)
-			rc = engine_add_direct(t->env->engine, selected->counter, &t->series[i],
-					       err);
+			rc = engine_add_direct(t->env->engine, selected->counter, false,
+					       &t->series[i], err);
 	}
 	return rc;
 }
@@ -73,7 +76,7 @@ void perf_totals_update(struct perf_totals *t, struct perf_set *set, unsigned cp
 
 	if (!t->env->machine->cpus[cpu].present || (!now && time_ns < t->next_ns[cpu]))
 		return;
-	t->next_ns[cpu] = time_ns + TOTALS_INTERVAL_NS;
+	t->next_ns[cpu] = source_env_next_reading_ns(t->env, time_ns, TOTALS_INTERVAL_NS);
 
 	const uint64_t *totals = perf_set_read(set, cpu);
 	uint64_t *submitted = t->submitted + cpu * t->plan->count;
@@ -84,5 +87,38 @@ void perf_totals_update(struct perf_totals *t, struct perf_set *set, unsigned cp
 		engine_submit(t->env->engine, t->series[i], cpu, time_ns,
 			      (int64_t)(totals[i] - submitted[i]));
 		submitted[i] = totals[i];
+	}
+}
+
+static bool has_counted(const struct perf_totals *t, size_t request)
+{
+	for (unsigned cpu = 0; cpu < t->env->machine->cpu_count; cpu++)
+		if (t->submitted[cpu * t->plan->count + request])
+			return true;
+	return false;
+}
+
+void perf_totals_report_silent(const struct perf_totals *t)
+{
+	for (size_t i = 0; i < t->plan->count; i++) {
+		const struct purpose *purpose = &t->plan->purposes[i];
+		if (!purpose->pmu || has_counted(t, i))
+			continue;
+
+		uint64_t event = purpose->totalled->event;
+		enum pmu_support support = pmu_supports(purpose->pmu, t->env->machine, event);
+		if (support == PMU_HAS_EVENT)
+			continue;
+
+		bool lacks = support == PMU_LACKS_EVENT;
+		char text[400];
+		text_format(text, sizeof(text), "%s counted nothing: %s event 0x%02" PRIx64 "; %s",
+			    purpose->totalled->counter->id,
+			    lacks ? "the PMU lacks" : "the kernel cannot say whether the PMU has",
+			    event,
+			    lacks ? "gatord --print counters lists those that it has"
+				  : "see the core's manual");
+		engine_notice_now(t->env->engine, lacks ? NOTICE_HIDDEN : NOTICE_REMARK, NO_CPU, 0,
+				  text);
 	}
 }

@@ -1,7 +1,7 @@
 /* totals.h: reads the events that only count, and gives the engine what they have gained. */
 #pragma once
 
-#include "daemon/perf/plan.h"
+#include "daemon/sources/perf/plan.h"
 #include "support/clock.h"
 
 /* A little under a tenth of a second, so that a round at 10 Hz never just misses it. */
@@ -16,3 +16,6 @@ void perf_totals_close(struct perf_totals *t);
 
 /* Does nothing if the CPU was read less than an interval ago, unless `now` is set. */
 void perf_totals_update(struct perf_totals *t, struct perf_set *set, unsigned cpu, bool now);
+
+/* At the end: names each slot that counted nothing, unless the PMU is known to have its event. */
+void perf_totals_report_silent(const struct perf_totals *t);

@@ -1,18 +1,17 @@
 /* tracepoints.c: collects one of the engine's channels through perf. */
 #include <stdlib.h>
 
-#include "daemon/collectors/source.h"
-#include "daemon/machine/namespaces.h"
-#include "daemon/perf/access.h"
-#include "daemon/perf/set.h"
+#include "daemon/sources/perf/access.h"
+#include "daemon/sources/perf/sample.h"
+#include "daemon/sources/perf/set.h"
+#include "daemon/sources/source.h"
+#include "daemon/system/machine/namespaces.h"
+#include "daemon/system/tracefs/mount.h"
+#include "support/text.h"
 
 /* Records between two releases of the ring, which are also the chances to pause. */
 #define BATCH_RECORDS 512
 
-/*
- * A sample is its header, [id], [pid and tid], time, period, [call chain], [raw data]. The first
- * two options are the same for the whole channel, so that without stacks the offsets are fixed.
- */
 struct tracepoints {
 	struct source source;
 	const struct source_env *env;
@@ -33,43 +32,21 @@ static bool has_stacks(const struct tracepoints *t)
 	return t->channel->form == CHANNEL_STACKS;
 }
 
-/* perf gives -1 for a thread that is so far gone as to have no id. */
-static int32_t known_id(int32_t id)
+static bool has_probes(const struct channel *channel)
 {
-	return id < 0 ? 0 : id;
+	for (size_t i = 0; i < channel->event_count; i++)
+		if (text_starts_with(channel->events[i].format->tracepoint, PROBE_GROUP_PREFIX))
+			return true;
+	return false;
 }
 
+/* Without ids the channel's samples are all alike, and raw data names its event. */
 static inline bool decode_fixed(const struct tracepoints *t, unsigned cpu, const uint64_t *words,
 				size_t count, struct record *hit)
 {
-	size_t time_at = 1U + t->with_id + t->with_tid;
-	size_t raw_at = time_at + 2;
-
-	if (count > raw_at + 1) {
-		const uint8_t *raw = (const uint8_t *)(words + raw_at);
-		uint16_t event_id;
-		hit->data = raw + sizeof(hit->length);
-		memcpy(&hit->length, raw, sizeof(hit->length));
-		memcpy(&event_id, hit->data, sizeof(event_id));
-		memcpy(&hit->tid, hit->data + RECORD_TID_OFFSET, sizeof(hit->tid));
-		hit->event_id = event_id;
-		if (hit->length > (count - raw_at) * 8 - sizeof(hit->length))
-			return false;
-	} else {
-		const struct perf_request *request = t->requests;
-		if (count != raw_at ||
-		    (t->with_id && !(request = perf_set_find(t->set, cpu, words[1]))))
-			return false;
-		hit->event_id = (uint32_t)request->attr.config;
-	}
-	hit->time_ns = words[time_at];
-	if (t->with_tid) {
-		int32_t ids[2];
-		memcpy(ids, words + time_at - 1, sizeof(ids));
-		hit->pid = known_id(ids[0]);
-		hit->tid = known_id(ids[1]);
-	}
-	return true;
+	const struct perf_request *request =
+		t->with_id && count > 1 ? perf_set_find(t->set, cpu, words[1]) : t->requests;
+	return request && perf_sample_decode(&request->attr, words, count, hit);
 }
 
 static bool decode_with_stack(const struct tracepoints *t, unsigned cpu, const uint64_t *words,
@@ -86,8 +63,8 @@ static bool decode_with_stack(const struct tracepoints *t, unsigned cpu, const u
 	if (!perf_record_decode(&record, &layout, words, count))
 		return false;
 	*hit = perf_record_hit(&record, &layout);
-	hit->pid = known_id(hit->pid);
-	hit->tid = known_id(hit->tid);
+	hit->pid = perf_known_id(hit->pid);
+	hit->tid = perf_known_id(hit->tid);
 	return true;
 }
 
@@ -98,6 +75,16 @@ static void report_loss(const struct tracepoints *t, struct lane *lane, unsigned
 	if (has_stacks(t))
 		engine_notice_now(t->env->engine, NOTICE_LOST_STACKS, cpu, lost, "");
 	lane_lost(lane, has_stacks(t) ? 0 : lost);
+}
+
+static void take_other(const struct tracepoints *t, struct lane *lane, unsigned cpu,
+		       const uint64_t *words, size_t count)
+{
+	uint64_t lost = perf_set_account(t->set, cpu, words, count);
+	report_loss(t, lane, cpu, lost);
+	/* The gap is here, though it has been reported already. */
+	if (!lost && perf_record_header(words).type == PERF_RECORD_LOST)
+		lane_lost(lane, 0);
 }
 
 /* Returns how many records were not understood. */
@@ -112,7 +99,7 @@ static unsigned feed_batch(struct tracepoints *t, struct perf_ring *ring, struct
 	for (unsigned i = 0; i < BATCH_RECORDS && (words = perf_ring_next(ring, &count)); i++) {
 		struct record hit = { 0 };
 		if (perf_record_header(words).type != PERF_RECORD_SAMPLE)
-			report_loss(t, lane, cpu, perf_set_account(t->set, cpu, words, count));
+			take_other(t, lane, cpu, words, count);
 		else if (stacks ? decode_with_stack(t, cpu, words, count, &hit)
 				: decode_fixed(t, cpu, words, count, &hit))
 			lane_record(lane, &hit);
@@ -126,6 +113,7 @@ static uint64_t drain(struct source *s, unsigned cpu)
 {
 	struct tracepoints *t = from_source(s);
 	struct perf_ring *ring = perf_set_ring(t->set, cpu);
+	perf_set_watch(t->set, cpu);
 	if (!ring)
 		return SOURCE_EMPTY;
 
@@ -139,7 +127,13 @@ static uint64_t drain(struct source *s, unsigned cpu)
 	perf_set_end_pass(t->set, cpu);
 	if (bad)
 		engine_notice_now(t->env->engine, NOTICE_BAD_RECORDS, cpu, bad, "perf samples");
-	return ring->left_words ? lane_newest_ns(lane) : SOURCE_EMPTY;
+
+	/* The next record may be hours away, and its loss would then be put in the wrong range. */
+	uint64_t lost = 0;
+	bool is_empty = !ring->left_words &&
+			(!t->env->keeps_history || perf_set_early_loss(t->set, cpu, &lost));
+	report_loss(t, lane, cpu, lost);
+	return is_empty ? SOURCE_EMPTY : lane_newest_ns(lane);
 }
 
 static int start(struct source *s, struct error *err)
@@ -208,7 +202,9 @@ static void choose_layout(struct tracepoints *t)
 		all_raw &= t->channel->events[i].needs_fields;
 
 	t->with_id = has_stacks(t) || (!all_raw && t->channel->event_count > 1);
-	t->with_tid = has_stacks(t) || !all_raw || !in_initial_pid_namespace();
+	/* To pair a function's calls takes the process as well. */
+	t->with_tid =
+		has_stacks(t) || !all_raw || !in_initial_pid_namespace() || has_probes(t->channel);
 }
 
 static struct perf_request make_request(const struct tracepoints *t,
@@ -232,6 +228,11 @@ static struct perf_request make_request(const struct tracepoints *t,
 				      .filter = event->filter };
 }
 
+bool perf_tracepoints_are_intercepted(struct source *s)
+{
+	return perf_set_is_intercepted(from_source(s)->set);
+}
+
 int perf_tracepoints_open(struct source **out, const struct source_env *env,
 			  const struct channel *channel, struct error *err)
 {
@@ -242,7 +243,9 @@ int perf_tracepoints_open(struct source **out, const struct source_env *env,
 	struct tracepoints *t = malloc(sizeof(*t));
 	if (!t)
 		return error_no_memory(err);
-	*t = (struct tracepoints){ .source.ops = &ops, .env = env, .channel = channel };
+	*t = (struct tracepoints){ .source = { &ops, .if_detached = HARMS_TOTALS },
+				   .env = env,
+				   .channel = channel };
 	t->requests = calloc(channel->event_count, sizeof(*t->requests));
 	if (!t->requests) {
 		close_source(&t->source);
@@ -261,7 +264,8 @@ int perf_tracepoints_open(struct source **out, const struct source_env *env,
 		.request_count = channel->event_count,
 		.ring_bytes = env->ring_bytes,
 		.what = has_stacks(t) ? "call stacks" : "tracepoints",
-		.feeds_totals = true,
+		.harm = HARMS_TOTALS,
+		.has_probes = has_probes(channel),
 	};
 	int rc = perf_set_open(&t->set, &config, err);
 	if (rc < 0) {

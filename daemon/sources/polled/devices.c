@@ -1,6 +1,7 @@
-#include "daemon/polled/devices.h"
+#include "daemon/sources/polled/devices.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
@@ -38,6 +39,21 @@ static struct device *find_from(const struct devices *d, const char *name, size_
 	return NULL;
 }
 
+/* With NVMe multipath, the bytes of nvme0n1 are also those of its paths, such as nvme0c1n1. */
+static bool has_nvme_paths(const struct devices *d, const char *name)
+{
+	const char *disk = text_starts_with(name, "nvme") ? strchr(name + 1, 'n') : NULL;
+	if (!disk)
+		return false;
+
+	char paths[sizeof(d->list.items->row.name) + 8];
+	text_format(paths, sizeof(paths), "%.*sc[0-9]*%s", (int)(disk - name), name, disk);
+	for (size_t i = 0; i < d->list.count; i++)
+		if (fnmatch(paths, d->list.items[i].row.name, 0) == 0)
+			return true;
+	return false;
+}
+
 static void advance(const struct devices *d, struct device *device, const struct device_row *row)
 {
 	uint64_t unit = d->kind == DEVICE_DISK ? SECTOR_BYTES : 1;
@@ -49,7 +65,7 @@ static void advance(const struct devices *d, struct device *device, const struct
 	}
 	/* Asked each time, since a volume gets its disks after it has appeared. */
 	if (moved && d->kind == DEVICE_DISK)
-		device->stacked = is_stacked(d->root, *row);
+		device->stacked = has_nvme_paths(d, row->name) || is_stacked(d->root, *row);
 	device->row = *row;
 	device->seen = true;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/polled/tables.h"
+#include "daemon/sources/polled/tables.h"
 #include "support/array.h"
 
 enum device_kind {

@@ -1,8 +1,8 @@
-#include "daemon/polled/gauge.h"
+#include "daemon/sources/polled/gauge.h"
 
 #include <string.h>
 
-#include "daemon/polled/hwmon.h"
+#include "daemon/sources/polled/hwmon.h"
 #include "support/text.h"
 
 static const struct {

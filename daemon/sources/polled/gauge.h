@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "daemon/polled/tables.h"
-#include "events/counter.h"
+#include "daemon/sources/polled/tables.h"
+#include "events/catalogue/counter.h"
 
 #define DISK_COUNTER_PREFIX "diskstats_"
 #define DISK_READS_SUFFIX "_reads"

@@ -1,4 +1,4 @@
-#include "daemon/polled/hwmon.h"
+#include "daemon/sources/polled/hwmon.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -5,7 +5,7 @@
 
 #include "support/arena.h"
 #include "support/array.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 #define HWMON_PREFIX "hwmon_"
 

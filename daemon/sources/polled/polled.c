@@ -1,16 +1,15 @@
 /* The source of polled counters. It has its own thread, as a sensor may take long to answer. */
 #include <stdlib.h>
 
-#include "daemon/capture/latch.h"
-#include "daemon/capture/worker.h"
-#include "daemon/collectors/source.h"
-#include "daemon/polled/gauge.h"
-#include "daemon/polled/readings.h"
+#include "daemon/sources/polled/gauge.h"
+#include "daemon/sources/polled/readings.h"
+#include "daemon/sources/polled/value_file.h"
+#include "daemon/sources/source.h"
 #include "support/array.h"
 #include "support/clock.h"
 #include "support/file.h"
-
-#define PERIOD_NS (100 * NS_PER_MS)
+#include "support/latch.h"
+#include "support/worker.h"
 
 /* A file that is being rewritten is empty for a moment; that is worth no warning. */
 #define EMPTY_READINGS_ALLOWED 2
@@ -20,6 +19,7 @@ struct polled_counter {
 	uint32_t series;
 	unsigned failures; /* in a row */
 	bool warned;
+	unsigned told; /* a bit for each result of readings_value() above 0 */
 };
 
 struct polled {
@@ -31,16 +31,28 @@ struct polled {
 	int quit_fd;
 };
 
-static void warn_once(const struct polled *p, struct polled_counter *c, struct error *why)
+static void warn_once(const struct polled *p, struct polled_counter *c, int rc, struct error *why)
 {
 	if (c->warned)
 		return;
 	c->warned = true;
 	error_prefix(why, "%s is missing samples", c->counter->id);
-	engine_notice_now(p->env->engine, NOTICE_SOURCE_FAILED, NO_CPU, 0, why->text);
+	enum notice_kind kind = rc == -ERANGE || rc == -EFBIG ? NOTICE_LIMIT : NOTICE_SOURCE_FAILED;
+	engine_notice_now(p->env->engine, kind, NO_CPU, 0, why->text);
 }
 
-static void submit_all(struct polled *p)
+static void tell_once(const struct polled *p, struct polled_counter *c, int rc, struct error *why)
+{
+	if (c->told & 1U << rc)
+		return;
+	c->told |= 1U << rc;
+	error_prefix(why, "%s", c->counter->id);
+	engine_notice_now(p->env->engine, rc == VALUE_IS_CUT ? NOTICE_LIMIT : NOTICE_REMARK, NO_CPU,
+			  0, why->text);
+}
+
+/* No later reading makes up for the last one of a total. */
+static void submit_all(struct polled *p, bool is_last)
 {
 	for (size_t i = 0; i < p->counters.count; i++) {
 		struct polled_counter *c = &p->counters.items[i];
@@ -48,10 +60,13 @@ static void submit_all(struct polled *p)
 		int64_t value;
 		int rc = readings_value(p->readings, i, &value, &why);
 		c->failures = rc < 0 ? c->failures + 1 : 0;
-		if (rc == 0)
+		if (rc > 0)
+			tell_once(p, c, rc, &why);
+		if (rc >= 0)
 			engine_submit(p->env->engine, c->series, 0, clock_now_ns(), value);
-		else if (rc != -ENODATA || c->failures > EMPTY_READINGS_ALLOWED)
-			warn_once(p, c, &why);
+		else if (rc != -ENODATA || c->failures > EMPTY_READINGS_ALLOWED ||
+			 (is_last && c->counter->difference))
+			warn_once(p, c, rc, &why);
 	}
 }
 
@@ -60,13 +75,14 @@ static void *run(void *argument)
 {
 	struct polled *p = argument;
 
-	submit_all(p);
+	submit_all(p, false);
 	for (bool stopped = false; !stopped;) {
 		uint64_t now_ns = clock_now_ns();
-		uint64_t next_ns = now_ns + PERIOD_NS - (now_ns - p->env->origin_ns) % PERIOD_NS;
+		uint64_t next_ns = now_ns + READING_PERIOD_NS -
+				   (now_ns - p->env->origin_ns) % READING_PERIOD_NS;
 		stopped = latch_wait(p->quit_fd, clock_timeout_ms(next_ns));
 		readings_refresh(p->readings);
-		submit_all(p);
+		submit_all(p, stopped);
 	}
 	return NULL;
 }
@@ -109,7 +125,9 @@ static int add_counter(struct polled *p, const struct counter *counter, struct e
 	struct polled_counter c = { .counter = counter };
 	int rc = readings_add(p->readings, counter, err);
 	if (rc == 0)
-		rc = engine_add_direct(p->env->engine, counter, &c.series, err);
+		rc = engine_add_direct(p->env->engine, counter,
+				       readings_are_unsigned(p->readings, p->counters.count),
+				       &c.series, err);
 	if (rc == 0 && !array_push(&p->counters, c))
 		rc = error_no_memory(err);
 	if (rc < 0)
@@ -117,7 +135,7 @@ static int add_counter(struct polled *p, const struct counter *counter, struct e
 	return rc;
 }
 
-int polled_open(struct source **out, const struct source_env *env, struct error *err)
+static int polled_open(struct source **out, const struct source_env *env, struct error *err)
 {
 	static const struct source_ops ops = {
 		.start = start,
@@ -144,3 +162,5 @@ int polled_open(struct source **out, const struct source_env *env, struct error 
 	*out = &p->source;
 	return 0;
 }
+
+const struct source_type polled_source = { .open = polled_open, .provider = &polled_provider };

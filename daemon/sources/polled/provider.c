@@ -1,25 +1,26 @@
 /* Tells the inventory which polled counters this machine has. */
-#include "daemon/inventory/provider.h"
+#include "daemon/sources/provider.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/polled/devices.h"
-#include "daemon/polled/gauge.h"
-#include "daemon/polled/hwmon.h"
+#include "daemon/sources/polled/devices.h"
+#include "daemon/sources/polled/gauge.h"
+#include "daemon/sources/polled/hwmon.h"
 #include "support/file.h"
 
 #define DISKSTATS_LIMIT_BYTES (16U << 20)
 
-struct offer {
+struct polled_offer {
 	struct devices disks;
 	struct hwmon hwmon;
 };
 
 static void close_offer(void *state)
 {
-	struct offer *offer = state;
+	struct polled_offer *offer = state;
 	if (!offer)
 		return;
 	free(offer->disks.list.items);
@@ -41,7 +42,7 @@ static void find_disks(struct devices *disks, const char *root)
 
 static int open_offer(void **state, const struct provider_env *env, struct error *err)
 {
-	struct offer *offer = calloc(1, sizeof(*offer));
+	struct polled_offer *offer = calloc(1, sizeof(*offer));
 	if (!offer)
 		return error_no_memory(err);
 
@@ -70,7 +71,7 @@ static void describe_disk(struct xml_writer *w, const char *disk, enum direction
 
 static void describe(void *state, const struct provider_env *env, struct xml_writer *w)
 {
-	const struct offer *offer = state;
+	const struct polled_offer *offer = state;
 	(void)env;
 
 	xml_open(w, "category");
@@ -85,7 +86,7 @@ static void describe(void *state, const struct provider_env *env, struct xml_wri
 
 static int check_readable(const char *path, struct error *err)
 {
-	if (access(path, R_OK) == 0)
+	if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0)
 		return 0;
 	if (errno == EACCES || errno == EPERM)
 		return error_set(err, EACCES, "this user may not read %s; run gatord as root",
@@ -97,7 +98,7 @@ static int check_readable(const char *path, struct error *err)
 static int check(void *state, const struct provider_env *env, const struct counter *counter,
 		 struct error *err)
 {
-	const struct offer *offer = state;
+	const struct polled_offer *offer = state;
 	struct gauge gauge;
 	if (!gauge_of(counter, &gauge))
 		return PROVIDER_NOT_MINE;

@@ -1,20 +1,23 @@
-#include "daemon/polled/readings.h"
+#include "daemon/sources/polled/readings.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/polled/devices.h"
-#include "daemon/polled/gauge.h"
-#include "daemon/polled/hwmon.h"
-#include "daemon/polled/value_file.h"
+#include "daemon/sources/polled/devices.h"
+#include "daemon/sources/polled/gauge.h"
+#include "daemon/sources/polled/hwmon.h"
+#include "daemon/sources/polled/running_total.h"
+#include "daemon/sources/polled/value_file.h"
 #include "support/file.h"
 
 #define READ_BYTES 8192
 
 /* Kept open, since finding the file costs as much as reading it. */
-struct table {
+struct proc_table {
 	int fd;
 	int failure; /* of the last reading */
 	struct buffer text;
@@ -25,14 +28,14 @@ struct reading {
 	struct gauge gauge;
 	const char *path;
 	struct pattern *pattern;
+	bool is_unsigned;
 	bool is_total;
-	bool has_total;
-	int64_t total;
+	struct running_total total;
 };
 
 struct readings {
 	const char *root;
-	struct table tables[GAUGE_TABLE_COUNT];
+	struct proc_table tables[GAUGE_TABLE_COUNT];
 	struct hwmon hwmon;
 	ARRAY(struct reading) list;
 };
@@ -70,7 +73,7 @@ void readings_close(struct readings *r)
 
 static int open_table(struct readings *r, enum gauge_kind kind, struct error *err)
 {
-	struct table *table = &r->tables[kind];
+	struct proc_table *table = &r->tables[kind];
 	if (table->fd >= 0)
 		return 0;
 
@@ -95,21 +98,42 @@ static int find_sensor(struct readings *r, const char *id, struct reading *readi
 	return 0;
 }
 
+static int open_file(struct reading *reading, const char *regex, struct error *err)
+{
+	int rc = regex ? pattern_compile(&reading->pattern, regex, err) : 0;
+
+	/* A look into a pipe or a device would take a value away. */
+	struct stat status;
+	int64_t value;
+	reading->is_unsigned =
+		reading->is_total ||
+		(rc == 0 && stat(reading->path, &status) == 0 && S_ISREG(status.st_mode) &&
+		 value_from_file(reading->path, reading->pattern, &value, NULL) == VALUE_IS_LARGE);
+	return rc;
+}
+
+bool readings_are_unsigned(const struct readings *r, size_t index)
+{
+	return r->list.items[index].is_unsigned;
+}
+
 int readings_add(struct readings *r, const struct counter *counter, struct error *err)
 {
-	if (!array_push(&r->list, (struct reading){ .path = counter->path }))
+	if (!array_push(&r->list, (struct reading){ .path = counter->path,
+						    .is_total = counter->difference,
+						    .total.wraps_at = counter->wraps_at }))
 		return error_no_memory(err);
 
 	struct reading *reading = &r->list.items[r->list.count - 1];
 	gauge_of(counter, &reading->gauge);
 	if (reading->gauge.kind == GAUGE_FILE)
-		return counter->regex ? pattern_compile(&reading->pattern, counter->regex, err) : 0;
+		return open_file(reading, counter->regex, err);
 	if (reading->gauge.kind == GAUGE_SENSOR)
 		return find_sensor(r, counter->id, reading, err);
 	return open_table(r, reading->gauge.kind, err);
 }
 
-static int read_table(struct table *table)
+static int read_table(struct proc_table *table)
 {
 	buffer_clear(&table->text);
 	for (;;) {
@@ -127,7 +151,7 @@ static int read_table(struct table *table)
 void readings_refresh(struct readings *r)
 {
 	for (size_t kind = 0; kind < GAUGE_TABLE_COUNT; kind++) {
-		struct table *table = &r->tables[kind];
+		struct proc_table *table = &r->tables[kind];
 		if (table->fd < 0)
 			continue;
 		table->failure = read_table(table);
@@ -150,7 +174,7 @@ static int memory_value(const char *text, const struct gauge *gauge, int64_t *va
 static int table_value(struct readings *r, const struct gauge *gauge, int64_t *value,
 		       struct error *err)
 {
-	struct table *table = &r->tables[gauge->kind];
+	struct proc_table *table = &r->tables[gauge->kind];
 	if (table->failure)
 		return error_errno(err, -table->failure, "cannot read its table in /proc");
 	if (gauge->kind == GAUGE_MEMORY)
@@ -167,17 +191,45 @@ static int table_value(struct readings *r, const struct gauge *gauge, int64_t *v
 	return 0;
 }
 
+/* rc is the result of reading *value, which becomes the rise. */
+static int take_rise(struct reading *reading, int rc, int64_t *value, struct error *err)
+{
+	/* As a 0, it would pass for a reset, and the next reading for a rise. */
+	if (rc == VALUE_IS_ABSENT)
+		return error_set(err, ENODATA, "the regex matches nothing in %s", reading->path);
+
+	uint64_t before = reading->total.last, rise;
+	enum total_move move = running_total_read(&reading->total, *value,
+						  *value < 0 && rc != VALUE_IS_LARGE, &rise);
+	*value = (int64_t)rise;
+	if (move == TOTAL_ROSE || rc == VALUE_IS_CUT)
+		return rc == VALUE_IS_LARGE ? 0 : rc;
+	error_format(err, 0,
+		     "the total in %s fell from %" PRIu64 " to %" PRIu64 ", which was taken for %s",
+		     reading->path, before, reading->total.last,
+		     move == TOTAL_WRAPPED ? "a wrap; wraps_at says where it wraps"
+					   : "a reset to 0; any rise between the reading before "
+					     "and the reset is not seen");
+	return move == TOTAL_WRAPPED ? VALUE_WRAPPED : VALUE_WAS_RESET;
+}
+
 static int file_value(struct reading *reading, int64_t *value, struct error *err)
 {
 	int rc = value_from_file(reading->path, reading->pattern, value, err);
-	if (rc < 0 || !reading->is_total)
+	if (rc >= 0 && reading->is_total)
+		rc = take_rise(reading, rc, value, err);
+	/* An empty reading may pass, but not while there is none to count from. */
+	if (rc == -ENODATA && reading->is_total && !reading->total.has_reading)
+		return -EINVAL;
+	if (rc < 0 || reading->is_total)
 		return rc;
-
-	int64_t before = reading->has_total ? reading->total : *value;
-	reading->total = *value;
-	reading->has_total = true;
-	*value = (int64_t)total_advance((uint64_t)before, (uint64_t)reading->total);
-	return 0;
+	if (*value < 0 && (rc == VALUE_IS_LARGE) != reading->is_unsigned)
+		return error_set(err, ERANGE,
+				 "the number in %s went %s 2^63, and one capture cannot hold both "
+				 "such numbers and negative ones; start it again now",
+				 reading->path,
+				 reading->is_unsigned ? "negative from beyond" : "beyond");
+	return rc == VALUE_IS_LARGE ? 0 : rc;
 }
 
 void readings_prime(struct readings *r)

@@ -1,4 +1,4 @@
-#include "daemon/polled/tables.h"
+#include "daemon/sources/polled/tables.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 
 /* The implementer and part of a MIDR, joined as the protocol's cpuid. */
 uint32_t cores_cpuid(uint32_t midr);

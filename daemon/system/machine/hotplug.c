@@ -1,9 +1,11 @@
-#include "daemon/machine/hotplug.h"
+#include "daemon/system/machine/hotplug.h"
 
+#include <limits.h>
 #include <linux/netlink.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "support/clock.h"
 #include "support/file.h"
@@ -20,15 +22,20 @@
  */
 #define COMPARE_INTERVAL_NS (500 * NS_PER_MS)
 
+struct cpu_state {
+	bool online;
+	bool differed;
+	ino_t topology; /* the kernel makes this folder anew each time that the CPU comes online */
+};
+
 struct hotplug {
 	const struct machine *machine;
 	int fd;
 	uint64_t checked_ns;
 	int64_t asleep_ns;
 	uint64_t compared_ns[2]; /* the last time, and the one before */
-	bool *online;
 	bool *in_sysfs;
-	bool *differed;
+	struct cpu_state cpus[];
 };
 
 static int open_uevents(void)
@@ -48,10 +55,32 @@ static int64_t time_asleep_ns(void)
 	return (int64_t)(with_sleep_ns - clock_read_ns(CLOCK_MONOTONIC));
 }
 
+static struct cpu_state state_now(const struct hotplug *h, unsigned cpu, bool online)
+{
+	char path[PATH_MAX];
+	struct stat status;
+	text_format(path, sizeof(path), "%s/sys/devices/system/cpu/cpu%u/topology",
+		    h->machine->root, cpu);
+	return (struct cpu_state){ .online = online,
+				   .topology =
+					   online && stat(path, &status) == 0 ? status.st_ino : 0 };
+}
+
+/* A CPU that was online and is again has been away. */
+static void change(struct hotplug *h, unsigned cpu, bool online, uint64_t since_ns,
+		   hotplug_visitor *changed, void *argument)
+{
+	bool has_returned = online && h->cpus[cpu].online;
+	h->cpus[cpu] = state_now(h, cpu, online);
+	if (has_returned)
+		changed(argument, cpu, false, since_ns);
+	changed(argument, cpu, online, since_ns);
+}
+
 int hotplug_open(struct hotplug **out, const struct machine *machine, struct error *err)
 {
-	struct hotplug *h = calloc(1, sizeof(*h));
-	bool *flags = calloc(3, machine->cpu_count * sizeof(bool));
+	struct hotplug *h = calloc(1, sizeof(*h) + machine->cpu_count * sizeof(h->cpus[0]));
+	bool *flags = calloc(machine->cpu_count, sizeof(bool));
 	if (!h || !flags) {
 		free(h);
 		free(flags);
@@ -63,15 +92,15 @@ int hotplug_open(struct hotplug **out, const struct machine *machine, struct err
 			       .checked_ns = now_ns,
 			       .asleep_ns = time_asleep_ns(),
 			       .compared_ns = { now_ns, now_ns },
-			       .online = flags,
-			       .in_sysfs = flags + machine->cpu_count,
-			       .differed = flags + 2 * (size_t)machine->cpu_count };
+			       .in_sysfs = flags };
 
-	int rc = machine_read_online(machine, h->online, err);
+	int rc = machine_read_online(machine, h->in_sysfs, err);
 	if (rc < 0) {
 		hotplug_close(h);
 		return rc;
 	}
+	for (unsigned cpu = 0; cpu < machine->cpu_count; cpu++)
+		h->cpus[cpu] = state_now(h, cpu, h->in_sysfs[cpu]);
 	*out = h;
 	return 0;
 }
@@ -81,7 +110,7 @@ void hotplug_close(struct hotplug *h)
 	if (!h)
 		return;
 	file_close(&h->fd);
-	free(h->online);
+	free(h->in_sysfs);
 	free(h);
 }
 
@@ -92,7 +121,7 @@ int hotplug_fd(const struct hotplug *h)
 
 bool hotplug_is_online(const struct hotplug *h, unsigned cpu)
 {
-	return h->online[cpu];
+	return h->cpus[cpu].online;
 }
 
 /* An announcement starts with a string such as "offline@/devices/system/cpu/cpu2". */
@@ -121,19 +150,16 @@ static bool read_uevents(struct hotplug *h, hotplug_visitor *changed, void *argu
 		uint64_t cpu;
 		bool online;
 		if (sender.nl_pid == 0 && parse_uevent(text, &cpu, &online) &&
-		    cpu < h->machine->cpu_count && h->online[cpu] != online) {
-			h->online[cpu] = online;
-			h->differed[cpu] = false;
-			changed(argument, (unsigned)cpu, online, h->checked_ns);
-		}
+		    cpu < h->machine->cpu_count && h->cpus[cpu].online != online)
+			change(h, (unsigned)cpu, online, h->checked_ns, changed, argument);
 	}
 	return whole;
 }
 
-static void compare_with_sysfs(struct hotplug *h, uint64_t now_ns, hotplug_visitor *changed,
-			       void *argument)
+static void compare_with_sysfs(struct hotplug *h, uint64_t now_ns, bool is_last,
+			       hotplug_visitor *changed, void *argument)
 {
-	if (now_ns < h->compared_ns[0] + COMPARE_INTERVAL_NS ||
+	if ((!is_last && now_ns < h->compared_ns[0] + COMPARE_INTERVAL_NS) ||
 	    machine_read_online(h->machine, h->in_sysfs, NULL) < 0)
 		return;
 
@@ -141,17 +167,17 @@ static void compare_with_sysfs(struct hotplug *h, uint64_t now_ns, hotplug_visit
 	h->compared_ns[1] = h->compared_ns[0];
 	h->compared_ns[0] = now_ns;
 	for (unsigned cpu = 0; cpu < h->machine->cpu_count; cpu++) {
-		bool differs = h->in_sysfs[cpu] != h->online[cpu];
-		bool confirmed = differs && h->differed[cpu];
-		h->differed[cpu] = differs && !confirmed;
-		if (confirmed) {
-			h->online[cpu] = h->in_sysfs[cpu];
-			changed(argument, cpu, h->online[cpu], agreed_ns);
-		}
+		struct cpu_state *known = &h->cpus[cpu];
+		struct cpu_state seen = state_now(h, cpu, h->in_sysfs[cpu]);
+		bool differs = seen.online != known->online || seen.topology != known->topology;
+		if (differs && (known->differed || is_last))
+			change(h, cpu, seen.online, agreed_ns, changed, argument);
+		else
+			known->differed = differs;
 	}
 }
 
-void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
+void hotplug_check(struct hotplug *h, bool is_last, hotplug_visitor *changed, void *argument)
 {
 	uint64_t now_ns = clock_now_ns();
 	int64_t asleep_ns = time_asleep_ns();
@@ -160,14 +186,11 @@ void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument)
 	 * went. */
 	bool in_doubt =
 		!read_uevents(h, changed, argument) || asleep_ns > h->asleep_ns + LEAST_SUSPEND_NS;
-	for (unsigned cpu = 0; in_doubt && cpu < h->machine->cpu_count; cpu++) {
-		if (h->online[cpu]) {
-			changed(argument, cpu, false, h->checked_ns);
-			changed(argument, cpu, true, h->checked_ns);
-		}
-	}
+	for (unsigned cpu = 0; in_doubt && cpu < h->machine->cpu_count; cpu++)
+		if (h->cpus[cpu].online)
+			change(h, cpu, true, h->checked_ns, changed, argument);
 	if (asleep_ns > h->asleep_ns)
 		h->asleep_ns = asleep_ns;
 	h->checked_ns = now_ns;
-	compare_with_sysfs(h, now_ns, changed, argument);
+	compare_with_sysfs(h, now_ns, is_last, changed, argument);
 }

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 
 struct hotplug;
 
@@ -18,5 +18,8 @@ bool hotplug_is_online(const struct hotplug *h, unsigned cpu);
 /* since_ns is the earliest time at which the change may have happened. */
 typedef void hotplug_visitor(void *argument, unsigned cpu, bool online, uint64_t since_ns);
 
-/* Reports each change since the last call, in order. Call it often, readable or not. */
-void hotplug_check(struct hotplug *h, hotplug_visitor *changed, void *argument);
+/*
+ * Reports each change since the last call, in order. Call it often, readable or not. The last call
+ * also reports what it would otherwise wait to see again.
+ */
+void hotplug_check(struct hotplug *h, bool is_last, hotplug_visitor *changed, void *argument);

@@ -1,4 +1,4 @@
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "daemon/machine/cores.h"
+#include "daemon/system/machine/cores.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -178,6 +178,15 @@ static void read_model(struct machine *m)
 		text_format(m->name, sizeof(m->name), "%s", model);
 }
 
+static bool booted_without_preemption(const struct machine *m)
+{
+	char path[PATH_MAX];
+	char line[4096] = " ";
+	text_format(path, sizeof(path), "%s/proc/cmdline", m->root);
+	return file_read_line(path, line + 1, sizeof(line) - 1) == 0 &&
+	       (strstr(line, " preempt=none") || strstr(line, " preempt=voluntary"));
+}
+
 static void read_kernel(struct machine *m)
 {
 	char path[PATH_MAX];
@@ -192,9 +201,34 @@ static void read_kernel(struct machine *m)
 		next += *next == '.';
 	}
 
+	/* Before Linux 5.4 the two words had a space between them. */
+	char version[256] = "";
+	text_format(path, sizeof(path), "%s/proc/sys/kernel/version", m->root);
+	if (file_read_line(path, version, sizeof(version)) < 0 && uname(&system) == 0)
+		text_format(version, sizeof(version), "%s", system.version);
+	m->preempt_rt = strstr(version, " PREEMPT_RT") || strstr(version, " PREEMPT RT");
+	m->preempts = strstr(version, " PREEMPT") &&
+		      !(strstr(version, " PREEMPT_DYNAMIC") && booted_without_preemption(m));
+
 	int64_t paranoid;
 	text_format(path, sizeof(path), "%s/proc/sys/kernel/perf_event_paranoid", m->root);
 	m->perf_paranoid = file_read_i64(path, &paranoid) == 0 ? (int)paranoid : INT_MAX;
+}
+
+/* Under a 32-bit personality an arm64 kernel says "armv8l". A 32-bit kernel never does. */
+static void read_architecture(struct machine *m)
+{
+	char path[PATH_MAX];
+	struct utsname system = { 0 };
+	text_format(path, sizeof(path), "%s/proc/sys/kernel/arch", m->root);
+	if (file_read_line(path, system.machine, sizeof(system.machine)) < 0)
+		uname(&system);
+
+	if (text_starts_with(system.machine, "aarch64") ||
+	    text_starts_with(system.machine, "armv8"))
+		m->architecture = KERNEL_ARM64;
+	else if (text_starts_with(system.machine, "arm"))
+		m->architecture = KERNEL_ARM;
 }
 
 int machine_read(struct machine *m, const char *root, struct error *err)
@@ -209,6 +243,7 @@ int machine_read(struct machine *m, const char *root, struct error *err)
 	read_model(m);
 	form_clusters(m);
 	read_kernel(m);
+	read_architecture(m);
 	return 0;
 }
 
@@ -217,6 +252,16 @@ void machine_free(struct machine *m)
 	free(m->cpus);
 	free(m->clusters);
 	*m = (struct machine){ 0 };
+}
+
+const char *machine_alias(const struct machine *m, unsigned cluster)
+{
+	const char *former_id = m->clusters[cluster].former_id;
+	for (unsigned i = 0; former_id && i < m->cluster_count; i++)
+		if (text_equal(m->clusters[i].id, former_id) ||
+		    (i < cluster && text_equal(m->clusters[i].former_id, former_id)))
+			return NULL;
+	return former_id;
 }
 
 bool machine_kernel_at_least(const struct machine *m, unsigned major, unsigned minor)

@@ -8,12 +8,21 @@
 #include "support/error.h"
 
 #define MACHINE_UNKNOWN_CPUID 0xfffff
+#define PMU_DEVICES "/sys/bus/event_source/devices"
 
 /* CPUs of one kind. */
 struct cluster {
 	char id[48];	    /* Perf_Hardware, ARMv8_Cortex_A53, Other */
 	char core_name[48]; /* Cortex-A53; empty for a CPU without an Arm id */
 	uint32_t cpuid;
+	const char *former_id; /* what Gavial 0.1 called it, if that differs; or NULL */
+};
+
+/* The kernel's, which need not be this program's. */
+enum kernel_architecture {
+	KERNEL_OTHER,
+	KERNEL_ARM,
+	KERNEL_ARM64,
 };
 
 struct machine_cpu {
@@ -31,12 +40,21 @@ struct machine {
 	struct cluster *clusters;
 	uint32_t cpuid;	    /* for captured XML */
 	unsigned kernel[3]; /* major, minor, patch */
-	int perf_paranoid;  /* INT_MAX if the kernel has no perf */
+	bool preempt_rt;
+	bool preempts; /* it may preempt its own code */
+	enum kernel_architecture architecture;
+	int perf_paranoid; /* INT_MAX if the kernel has no perf */
 	bool is_root;
 };
 
 int machine_read(struct machine *m, const char *root, struct error *err);
 void machine_free(struct machine *m);
+
+/*
+ * The former id, if a user's definitions under it mean this cluster; or NULL. Where several
+ * clusters have had one id, it is left to the one that has it still, or else to the first.
+ */
+const char *machine_alias(const struct machine *m, unsigned cluster);
 
 bool machine_kernel_at_least(const struct machine *m, unsigned major, unsigned minor);
 

@@ -1,5 +1,5 @@
 /* timer.c: machine_timer_hz(), which each architecture answers in its own way. */
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
 
 #if defined(__aarch64__)
 
@@ -36,15 +36,15 @@ uint64_t machine_timer_hz(void)
 #define CALIBRATION_NS 4000000
 #define READING_ATTEMPTS 16
 
-struct reading {
+struct timer_reading {
 	uint64_t ticks;
 	uint64_t time_ns;
 };
 
 /* Of several attempts, the one least disturbed between its two counter reads. */
-static struct reading read_both(void)
+static struct timer_reading read_both(void)
 {
-	struct reading best = { 0 };
+	struct timer_reading best = { 0 };
 	uint64_t narrowest = UINT64_MAX;
 	for (int i = 0; i < READING_ATTEMPTS; i++) {
 		uint64_t before = __rdtsc();
@@ -52,7 +52,7 @@ static struct reading read_both(void)
 		uint64_t width = __rdtsc() - before;
 		if (width < narrowest) {
 			narrowest = width;
-			best = (struct reading){ before + width / 2, time_ns };
+			best = (struct timer_reading){ before + width / 2, time_ns };
 		}
 	}
 	return best;
@@ -61,9 +61,9 @@ static struct reading read_both(void)
 /* The kernel does not export its figure, and few CPUs state theirs, so it is measured. */
 uint64_t machine_timer_hz(void)
 {
-	struct reading first = read_both();
+	struct timer_reading first = read_both();
 	nanosleep(&(struct timespec){ .tv_nsec = CALIBRATION_NS }, NULL);
-	struct reading last = read_both();
+	struct timer_reading last = read_both();
 	if (last.ticks <= first.ticks || last.time_ns <= first.time_ns)
 		return 0;
 

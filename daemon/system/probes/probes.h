@@ -1,8 +1,8 @@
 /* probes.h: the kprobes and uprobes behind one capture's `function` counters. */
 #pragma once
 
-#include "daemon/tracing/tracing.h"
-#include "events/engine.h"
+#include "daemon/system/tracefs/tracing.h"
+#include "events/engine/engine.h"
 #include "support/array.h"
 
 struct probe;
@@ -20,8 +20,8 @@ int probes_check(const struct tracing *tracing, const struct counter *counter, s
 int probes_add(struct probes *p, const struct counter *counter, struct engine *engine,
 	       struct engine_route *route, struct error *err);
 
-/* Tells the engine of the calls and returns that the kernel has missed since the last call. */
+/* Tells the engine of what the kernel has missed since the last call, and of replaced programs. */
 void probes_report_missed(struct probes *p, struct engine *engine);
 
-/* Call once nothing collects them any longer. */
+/* Call once nothing collects them any longer. log may be NULL. */
 void probes_remove(struct probes *p, const struct log *log);

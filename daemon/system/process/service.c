@@ -1,4 +1,4 @@
-#include "daemon/process/service.h"
+#include "daemon/system/process/service.h"
 
 #include <stddef.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/process/signals.h"
+#include "daemon/system/process/signals.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -62,6 +62,11 @@ void signals_close_children(int *fd)
 	sigset_t set = only(SIGCHLD);
 	file_close(fd);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+int signals_open_snapshot(struct error *err)
+{
+	return open_set(only(SIGUSR2), err);
 }
 
 bool signals_pending(int fd)

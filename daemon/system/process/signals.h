@@ -18,6 +18,9 @@ void signals_release_stop(void);
 int signals_open_children(struct error *err);
 void signals_close_children(int *fd);
 
+/* Blocks SIGUSR2, which asks for a snapshot, and returns a signalfd or a negative errno. */
+int signals_open_snapshot(struct error *err);
+
 bool signals_pending(int fd);
 
 /* Reads every pending signal, and says whether there was one. */

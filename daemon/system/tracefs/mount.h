@@ -10,7 +10,14 @@
 #define INSTANCE_PREFIX "gavial-"
 #define PROBE_GROUP_PREFIX "gavial_"
 
-/* Finds the mount point. If there is none that this user can enter, err gives cause and cure. */
+#define MOUNT_USUAL_DIR "/sys/kernel/tracing"
+#define MOUNT_COMMAND "mount -t tracefs nodev " MOUNT_USUAL_DIR
+
+/*
+ * Finds a mount point, writable if possible. Else err gives cause and cure: -EACCES if the one in
+ * dir may not be entered, -ENOENT if it is not mounted, -ENODEV if it cannot be, and -EPERM if
+ * lockdown has left it empty.
+ */
 int mount_find(char dir[PATH_MAX], struct error *err);
 
 /* Mounts tracefs in a new mount namespace. The process must have one thread. */

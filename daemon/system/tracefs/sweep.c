@@ -1,35 +1,12 @@
 /* Removes what killed daemons left in the kernel. */
 #include <dirent.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/tracing/mount.h"
-#include "daemon/tracing/tracing.h"
+#include "daemon/system/tracefs/mount.h"
+#include "daemon/system/tracefs/owner.h"
+#include "daemon/system/tracefs/tracing.h"
 #include "support/file.h"
 #include "support/text.h"
-
-/*
- * A pid may have been used again, or belong to another pid namespace. The second is harmless: the
- * kernel refuses to remove an instance or a probe that is in use.
- */
-static bool owner_lives(const char *digits)
-{
-	char *end;
-	long pid = strtol(digits, &end, 10);
-	if (end == digits)
-		return true; /* not a name of ours */
-	if (pid == getpid())
-		return false;
-
-	char path[64];
-	char stat[512];
-	text_format(path, sizeof(path), "/proc/%ld/stat", pid);
-	if (file_read_line(path, stat, sizeof(stat)) < 0)
-		return false;
-
-	const char *after_name = strrchr(stat, ')');
-	return after_name && !text_starts_with(after_name, ") Z") && strstr(stat, " (gator");
-}
 
 static void sweep_instances(const char *dir, const struct log *log)
 {
@@ -42,7 +19,7 @@ static void sweep_instances(const char *dir, const struct log *log)
 	for (const struct dirent *entry; (entry = readdir(instances));) {
 		const char *name = entry->d_name;
 		if (text_starts_with(name, INSTANCE_PREFIX) &&
-		    !owner_lives(name + strlen(INSTANCE_PREFIX)) &&
+		    !owner_lives(dir, name + strlen(INSTANCE_PREFIX)) &&
 		    text_format(path, sizeof(path), "%s/instances/%s", dir, name) &&
 		    rmdir(path) == 0)
 			log_info(log, "Removed the trace instance %s, which a killed daemon left",
@@ -51,7 +28,7 @@ static void sweep_instances(const char *dir, const struct log *log)
 	closedir(instances);
 }
 
-/* A line reads: r4096:gavial_812/f812_0_exit vfs_read sp=$stack */
+/* A line reads: r4096:gavial_812/return_5be1c07d vfs_read sp=$stack */
 static void sweep_probes(const char *dir, const char *file, const struct log *log)
 {
 	char path[PATH_MAX];
@@ -64,7 +41,7 @@ static void sweep_probes(const char *dir, const char *file, const struct log *lo
 		const char *name = line + strcspn(line, ":\n");
 		char removal[256];
 		if (text_starts_with(name, ":" PROBE_GROUP_PREFIX) &&
-		    !owner_lives(name + strlen(":" PROBE_GROUP_PREFIX)) &&
+		    !owner_lives(dir, name + strlen(":" PROBE_GROUP_PREFIX)) &&
 		    text_format(removal, sizeof(removal), "-%.*s", (int)strcspn(name, " \n"),
 				name) &&
 		    mount_append(dir, file, removal) == 0)

@@ -1,10 +1,11 @@
-#include "daemon/tracing/tracing.h"
+#include "daemon/system/tracefs/tracing.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/tracing/instance.h"
-#include "daemon/tracing/mount.h"
+#include "daemon/system/tracefs/instance.h"
+#include "daemon/system/tracefs/mount.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -140,7 +141,8 @@ bool tracing_can_use_ftrace(const struct tracing *t, struct error *err)
 	if (!tracing_dir(t, err) || !text_format(path, sizeof(path), "%s/instances", t->dir))
 		return false;
 
-	int code = eaccess(path, W_OK | X_OK) < 0 ? errno : 0;
+	/* The kernel decides, capabilities and all. To make an instance would take 100 ms. */
+	int code = faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0 ? errno : 0;
 	if (!code && mount_is_locked_down())
 		code = EPERM;
 	if (!code)
@@ -169,6 +171,8 @@ void tracing_checks_done(struct tracing *t)
 
 bool tracing_is_forwardable(const struct counter *counter)
 {
+	const char *tracepoint = counter->tracepoint ? counter->tracepoint : counter->enable;
 	return counter->source == COUNTER_TRACE && counter_is_classic(counter) &&
-	       (counter->tracepoint || (counter->enable && counter->regex));
+	       !counter->residency && !counter->initial_path && tracepoint &&
+	       (counter->tracepoint || counter->regex) && !text_starts_with(tracepoint, "ftrace/");
 }

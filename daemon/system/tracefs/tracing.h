@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-#include "events/counter.h"
-#include "events/format.h"
+#include "events/catalogue/counter.h"
+#include "events/decode/format.h"
 #include "support/error.h"
 #include "support/log.h"
 

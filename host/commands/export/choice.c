@@ -1,4 +1,4 @@
-#include "host/views/export/choice.h"
+#include "host/commands/export/choice.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -44,7 +44,8 @@ static bool matches(const char *pattern, size_t length, const char *text)
 static bool pattern_includes(const char *pattern, const struct stream_series *series)
 {
 	return matches(pattern, strlen(pattern), series->counter->id) ||
-	       matches(pattern, strlen(pattern), series->label);
+	       matches(pattern, strlen(pattern), series->label) ||
+	       matches(pattern, strlen(pattern), series->plain_label);
 }
 
 bool choice_includes(const struct choice *c, const struct stream_series *series)
@@ -52,7 +53,7 @@ bool choice_includes(const struct choice *c, const struct stream_series *series)
 	for (size_t i = 0; i < c->patterns.count; i++)
 		if (pattern_includes(c->patterns.items[i], series))
 			return true;
-	return !c->patterns.count;
+	return !c->patterns.count || (c->keeps_inputs && series->is_formula_input);
 }
 
 void choice_warn_if_empty(const struct choice *c, const struct stream *stream,

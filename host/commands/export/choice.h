@@ -13,8 +13,9 @@
 struct choice {
 	ARRAY(char *) patterns; /* names or globs, of counters or labels; none means all */
 	uint64_t from_ns;
-	uint64_t to_ns;	 /* not included */
-	uint64_t bin_ns; /* 0 leaves values as they were recorded */
+	uint64_t to_ns;	   /* not included */
+	uint64_t bin_ns;   /* 0 leaves values as they were recorded */
+	bool keeps_inputs; /* of formulas, whatever the patterns say */
 };
 
 /* Adds the patterns of a comma list. */

@@ -1,17 +1,21 @@
-#include "host/views/export/export.h"
+#include "host/commands/export/export.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/common/number.h"
-#include "host/common/terminal.h"
-#include "host/common/verdict.h"
-#include "host/views/commands.h"
-#include "host/views/export/output.h"
+#include "host/commands/commands.h"
+#include "host/commands/export/output.h"
+#include "host/commands/export/thread_feed.h"
+#include "host/results/phase_ranges.h"
+#include "host/results/verdict.h"
+#include "host/text/number.h"
+#include "host/text/terminal.h"
 #include "protocol/folder.h"
 #include "support/clock.h"
+#include "support/map.h"
 #include "support/text.h"
 
 static const struct export_format *const formats[] = {
@@ -60,12 +64,11 @@ int export_take_option(void *context, int key, const char *argument, struct erro
 		return 0;
 	case 'C':
 		return choice_add(&request->choice, argument, err);
+	case OPTION_SYMFS:
+		request->symfs = argument;
+		return 0;
 	case OPTION_FORMAT:
 		return take_format(request, argument, err);
-	case OPTION_FROM:
-		return take_time(argument, &request->choice.from_ns, err);
-	case OPTION_TO:
-		return take_time(argument, &request->choice.to_ns, err);
 	default:
 		return take_time(argument, &request->choice.bin_ns, err);
 	}
@@ -80,71 +83,98 @@ int export_prepare(struct export_request *request, struct cli *cli, const struct
 		return status;
 	if (cli->operand_count != 1)
 		return cli_usage_error(cli, "name one capture folder");
-	if (request->choice.to_ns <= request->choice.from_ns)
-		return cli_usage_error(cli, "--to must be later than --from");
+	request->choice.from_ns = cli->narrowing.from_ns;
+	if (cli->narrowing.to_ns)
+		request->choice.to_ns = cli->narrowing.to_ns;
 
 	struct error err;
-	if (stream_open_folder(&request->stream, cli->operands[0], &err) < 0)
+	if (stream_open_folder(&request->stream, cli->operands[0], &err) < 0 ||
+	    phase_ranges_find(&cli->narrowing, cli->operands[0], &request->phase_ranges, &err) < 0)
 		return cli_fail(cli, &err);
+	stream_narrow(request->stream, &cli->narrowing);
 	return STATUS_CONTINUE;
 }
 
 void export_request_free(struct export_request *request)
 {
 	stream_close(request->stream);
+	free(request->phase_ranges);
 	choice_free(&request->choice);
 }
 
 /* Unlike stream_run(), this stops at the first failed write, and keeps off its own output. */
-static int read_capture(struct stream *stream, const struct output *output, struct error *err)
+static int read_capture(struct stream *stream, const struct export_file *output, struct error *err)
 {
-	const struct stream_info *info = stream_info(stream);
 	bool shows_progress = !isatty(fileno(output->file));
 	struct status_line line = { 0 };
 	int rc;
-	while ((rc = stream_step(stream, err)) > 0 && (rc = output_check(output, err)) == 0)
-		if (shows_progress && info->bytes_total && status_line_is_due(&line))
-			status_line_show(&line, "Exporting: %.0f%% of %s",
-					 100 * (double)info->bytes_read / (double)info->bytes_total,
-					 number_bytes(info->bytes_total).text);
+	while ((rc = stream_step(stream, err)) > 0 && (rc = export_file_check(output, err)) == 0)
+		if (shows_progress)
+			stream_show_progress(stream, &line, "Exporting");
 	status_line_clear(&line);
 	return rc;
 }
 
-static int convert(const struct export_request *request, const struct output *output,
+static int convert(const struct export_request *request, const struct export_file *output,
 		   struct error *err)
 {
 	const struct export_format *format = request->format;
-	const struct export_job job = { output->file, request->stream, &request->choice };
+	struct export_job job = { .out = output->file,
+				  .stream = request->stream,
+				  .choice = &request->choice };
 	void *writer = format->open(&job);
 	if (!writer)
 		return error_no_memory(err);
 
 	struct choice choice = request->choice;
+	choice.keeps_inputs = format->wants_formula_inputs;
 	if (format->bins_itself)
 		choice.bin_ns = 0;
-	if (format->task_switch)
-		stream_watch_switches(job.stream, format->task_switch, writer);
 	/* A raw capture is evaluated here, so it has whatever resolution is asked of it. */
 	if (request->choice.bin_ns % NS_PER_MS ||
 	    (format->wants_single_spans && !request->choice.bin_ns))
 		stream_set_raw_resolution(job.stream, 0);
 
-	struct sieve *sieve = NULL;
-	int rc = sieve_open(&sieve, job.stream, &choice,
-			    (struct row_sink){ format->row, format->notice, writer }, err);
+	struct export_rows *export_rows = NULL;
+	int rc = export_rows_open(&export_rows, job.stream, &choice,
+				  (struct row_sink){ format->row, format->notice, writer,
+						     format->values, format->takes_formulas,
+						     request->choice.bin_ns },
+				  err);
+	struct thread_feed threads = { 0 };
+	if (rc == 0)
+		rc = thread_feed_open(&threads, &job, format, writer, request->symfs, err);
 	if (rc == 0)
 		rc = read_capture(job.stream, output, err);
 	/* Not before, since a capture may name a counter at any time. */
 	if (rc == 0)
 		rc = choice_check(&choice, job.stream, err);
 	if (rc == 0)
-		rc = sieve_finish(sieve, err);
+		rc = export_rows_finish(export_rows, err);
 	if (rc == 0)
 		rc = format->finish(writer, err);
-	sieve_close(sieve);
+	export_rows_close(export_rows);
 	format->close(writer);
+	thread_feed_close(&threads);
 	return rc;
+}
+
+/* Once for each counter. */
+static void warn_of_inexact(const struct export_request *request, const struct log *log)
+{
+	struct map told = { 0 };
+	for (uint32_t id = 0; id < stream_series_count(request->stream); id++) {
+		const struct stream_series *s = stream_series(request->stream, id);
+		if (!s->narrowed.why_inexact || !choice_includes(&request->choice, s) ||
+		    text_equal(s->counter->id, LOST_EVENTS_COUNTER) ||
+		    map_find(&told, (uintptr_t)s->counter))
+			continue;
+		log_warn(log, "%s is %s: %s", s->counter->id,
+			 s->narrowed.is_withheld ? "left out" : "not narrowed exactly",
+			 s->narrowed.why_inexact);
+		map_put(&told, (uintptr_t)s->counter, 1);
+	}
+	map_free(&told);
 }
 
 static void warn_about_choice(const struct export_request *request, const struct cli *cli)
@@ -152,9 +182,11 @@ static void warn_about_choice(const struct export_request *request, const struct
 	const struct stream_info *info = stream_info(request->stream);
 	const struct choice *choice = &request->choice;
 	choice_warn_if_empty(choice, request->stream, &cli->log);
-	if (choice->from_ns > info->duration_ns)
-		log_warn(&cli->log, "--from is past the capture's end at %s",
-			 number_duration(info->duration_ns).text);
+	warn_of_inexact(request, &cli->log);
+	/* Scripts rely on an empty export, with status 0, past the end. */
+	struct error mistake;
+	if (stream_check_narrowing(request->stream, &mistake) < 0)
+		log_warn(&cli->log, "%s", mistake.text);
 	if (choice->bin_ns && info->has_resolution && info->resolution_ns &&
 	    choice->bin_ns % info->resolution_ns)
 		log_warn(&cli->log,
@@ -185,8 +217,9 @@ static int check_output(const struct export_request *request, struct error *err)
 int export_run(const struct export_request *request, const struct cli *cli)
 {
 	struct error err;
-	struct output output;
-	if (check_output(request, &err) < 0 || output_open(&output, request->output, &err) < 0)
+	struct export_file output;
+	if (stream_check_cpus(request->stream, &err) < 0 || check_output(request, &err) < 0 ||
+	    export_file_open(&output, request->output, &err) < 0)
 		return cli_fail(cli, &err);
 
 	int rc = 0;
@@ -195,7 +228,7 @@ int export_run(const struct export_request *request, const struct cli *cli)
 			       request->format->name);
 	if (rc == 0)
 		rc = convert(request, &output, &err);
-	rc = output_close(&output, rc, &err);
+	rc = export_file_close(&output, rc, &err);
 	if (rc < 0)
 		return cli_fail(cli, &err);
 
@@ -228,7 +261,7 @@ int command_export(int argc, char **argv)
 		.examples = "gavial export x.apc -o x.html\n"
 			    "gavial export x.apc -o x.pftrace --from 2s --to 3s\n"
 			    "gavial export x.apc --format csv --bin 1s -C 'ftrace_softirq_*'\n",
-		.shared = CLI_STRICT | CLI_OPERANDS,
+		.shared = CLI_STRICT | CLI_OPERANDS | CLI_NARROW,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = export_take_option,

@@ -1,29 +1,29 @@
 /* export.h: what `gavial export` and `gavial view` share: their options, and one export's run. */
 #pragma once
 
-#include "host/common/cli.h"
-#include "host/views/export/format.h"
+#include "host/cli/cli.h"
+#include "host/commands/export/format.h"
 
 struct export_request {
 	const struct export_format *format; /* NULL until chosen */
 	const char *output;
+	const char *symfs; /* or NULL */
 	struct choice choice;
+	struct time_range *phase_ranges;
 	struct stream *stream;
 };
 
 enum export_option {
 	OPTION_FORMAT = CLI_LONG_ONLY,
-	OPTION_FROM,
-	OPTION_TO,
 	OPTION_BIN,
+	OPTION_SYMFS,
 };
 
 /* clang-format off */
 #define EXPORT_CHOICE_OPTIONS \
 	{ 'C', "counters", "LIST", "only these counters; * and ? match, and NAME[GROUP] picks a group" }, \
-	{ OPTION_FROM, "from", "TIME", "start this long into the capture, such as 1.5s (default 0)" }, \
-	{ OPTION_TO, "to", "TIME", "stop this long into the capture (default: its end)" }, \
-	{ OPTION_BIN, "bin", "TIME", "sum into bins this wide, such as 100ms (default: as recorded)" }
+	{ OPTION_BIN, "bin", "TIME", "sum into bins this wide, such as 100ms (default: as recorded)" }, \
+	{ OPTION_SYMFS, "symfs", "FOLDER", "find the symbols of stacks in this copy of the target's files" }
 /* clang-format on */
 
 /* For cli_spec.take, with a struct export_request as the context. */

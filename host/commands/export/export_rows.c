@@ -1,27 +1,29 @@
-#include "host/views/export/sieve.h"
+#include "host/commands/export/export_rows.h"
 
+#include <math.h>
 #include <stdlib.h>
 
+#include "host/stream/formula_feed.h"
 #include "support/map.h"
 
 /* Past this many open bins all are written, and a bin may then come out in two rows. */
 #define LIMIT_HELD_ROWS 400000
 
 /* Rows that wait, found by time, series, CPU and thread. */
-struct held {
+struct held_rows {
 	ARRAY(struct row) rows;
 	struct map index;
 };
 
-struct sieve {
+struct export_rows {
 	struct stream *stream;
 	const struct choice *choice;
 	struct row_sink sink;
 	ARRAY(const struct stream_series *) series; /* NULL where not chosen */
 
-	struct held bins;
+	struct held_rows bins;
 	uint64_t first_bin_ns; /* the earliest of them */
-	struct held levels;    /* the last of each before the range, which hold into it */
+	struct formula_feed formulas;
 	bool out_of_memory;
 };
 
@@ -34,11 +36,13 @@ static int compare_rows(const void *left, const void *right)
 		return a->series->series.id < b->series->series.id ? -1 : 1;
 	if (a->cpu != b->cpu)
 		return a->cpu < b->cpu ? -1 : 1;
-	return (a->tid > b->tid) - (a->tid < b->tid);
+	if (a->tid != b->tid)
+		return a->tid < b->tid ? -1 : 1;
+	return a->is_values - b->is_values;
 }
 
 /* The index of the held row with this one's identity, or NULL; *key is then free for it. */
-static const uint64_t *find_held(const struct held *h, const struct row *row, uint64_t *key)
+static const uint64_t *find_held(const struct held_rows *h, const struct row *row, uint64_t *key)
 {
 	const uint64_t parts[] = { row->time_ns, (uint64_t)row->series->series.id << 32 | row->cpu,
 				   (uint32_t)row->tid };
@@ -62,128 +66,115 @@ static void merge(struct row *into, const struct row *row)
 		into->max = row->max;
 }
 
-static void replace(struct row *into, const struct row *row)
-{
-	*into = *row;
-}
-
 /* Keeps the row, or combines it with the one that has its identity. */
-static void hold(struct sieve *s, struct held *h, const struct row *row,
-		 void (*combine)(struct row *into, const struct row *row))
+static void hold(struct export_rows *s, struct held_rows *h, const struct row *row)
 {
 	uint64_t key;
 	const uint64_t *index = find_held(h, row, &key);
 	if (index)
-		combine(&h->rows.items[*index], row);
+		merge(&h->rows.items[*index], row);
 	else if (!array_push(&h->rows, *row) || !map_put(&h->index, key, h->rows.count - 1))
 		s->out_of_memory = true;
 }
 
-/* Writes the bins that start before time_ns, in order. */
-static void write_bins(struct sieve *s, uint64_t time_ns)
+static void write_row(const struct export_rows *s, const struct row *row)
 {
-	struct held *h = &s->bins;
+	(row->is_values ? s->sink.values : s->sink.row)(s->sink.context, row);
+}
+
+/* A bin that is held owns its distribution. */
+static struct distribution *distribution_of_bin(const struct row *bin)
+{
+	return (struct distribution *)(uintptr_t)bin->durations;
+}
+
+static void free_bin(const struct row *bin)
+{
+	if (bin->durations)
+		distribution_free(distribution_of_bin(bin));
+	free(distribution_of_bin(bin));
+}
+
+static void add_to_bin(struct export_rows *s, const struct row *row,
+		       const struct distribution *more)
+{
+	uint64_t key;
+	const uint64_t *index = find_held(&s->bins, row, &key);
+	if (!index)
+		return;
+	struct row *bin = &s->bins.rows.items[*index];
+	if (!bin->durations)
+		bin->durations = calloc(1, sizeof(*bin->durations));
+	s->out_of_memory |= !bin->durations || !distribution_merge(distribution_of_bin(bin), more);
+}
+
+/* Writes the bins that start before time_ns, in order. */
+static void write_bins(struct export_rows *s, uint64_t time_ns)
+{
+	struct held_rows *h = &s->bins;
 	size_t count = h->rows.count;
 	if (!count || s->first_bin_ns >= time_ns)
 		return;
 
 	qsort(h->rows.items, count, sizeof(struct row), compare_rows);
 	size_t written = 0;
-	while (written < count && h->rows.items[written].time_ns < time_ns)
-		s->sink.row(s->sink.context, &h->rows.items[written++]);
+	for (; written < count && h->rows.items[written].time_ns < time_ns; written++) {
+		if (!s->out_of_memory)
+			write_row(s, &h->rows.items[written]);
+		free_bin(&h->rows.items[written]);
+	}
 
 	map_clear(&h->index);
 	h->rows.count = 0;
 	for (size_t i = written; i < count; i++) {
 		struct row kept = h->rows.items[i];
-		hold(s, h, &kept, merge);
+		hold(s, h, &kept);
 	}
 	s->first_bin_ns = h->rows.count ? h->rows.items[0].time_ns : UINT64_MAX;
 }
 
-static void pass_on(struct sieve *s, struct row *row)
+static void pass_on(struct export_rows *s, struct row *row)
 {
 	const struct choice *c = s->choice;
 	if (!c->bin_ns) {
-		s->sink.row(s->sink.context, row);
+		write_row(s, row);
 		return;
 	}
 
 	row->place_ns -= (row->place_ns - c->from_ns) % c->bin_ns;
 	row->time_ns = row->place_ns;
 	row->from_cpu = NO_CPU;
+	const struct distribution *more = s->sink.values ? row->durations : NULL;
 	row->durations = NULL;
-	hold(s, &s->bins, row, merge);
+	hold(s, &s->bins, row);
+	if (more)
+		add_to_bin(s, row, more);
 	if (row->time_ns < s->first_bin_ns)
 		s->first_bin_ns = row->time_ns;
 	if (s->bins.rows.count >= LIMIT_HELD_ROWS)
 		write_bins(s, UINT64_MAX);
 }
 
-static void keep_level(struct sieve *s, struct row *row)
-{
-	row->time_ns = row->place_ns = s->choice->from_ns;
-	row->tid = 0;
-	hold(s, &s->levels, row, replace);
-}
-
-static void release_level(struct sieve *s, struct row *kept)
-{
-	if (!kept->count)
-		return;
-	struct row row = *kept;
-	kept->count = 0;
-	pass_on(s, &row);
-}
-
-/* A level that changes inside the range first gets its starting value, if it needs one. */
-static void release_level_before(struct sieve *s, const struct row *row)
-{
-	struct row identity = *row;
-	identity.time_ns = s->choice->from_ns;
-	identity.tid = 0;
-
-	uint64_t key;
-	const uint64_t *index = find_held(&s->levels, &identity, &key);
-	if (!index)
-		return;
-	struct row *kept = &s->levels.rows.items[*index];
-	if (row->time_ns == identity.time_ns)
-		kept->count = 0;
-	release_level(s, kept);
-}
-
-static void release_levels(struct sieve *s)
-{
-	for (size_t i = 0; i < s->levels.rows.count; i++)
-		release_level(s, &s->levels.rows.items[i]);
-	s->levels.rows.count = 0;
-	map_clear(&s->levels.index);
-}
-
-static void take(struct sieve *s, struct row *row)
+static uint64_t place_of(const struct row *row)
 {
 	const struct stream_series *series = row->series;
-	bool is_level = series->series.kind == SERIES_LEVEL;
 	bool is_delta = series->series.kind == SERIES_AMOUNT && !series->series.part[0] &&
 			series->counter->class == COUNTER_DELTA;
-	row->place_ns = row->time_ns - (is_delta && row->time_ns);
+	return row->time_ns - (is_delta && row->time_ns);
+}
+
+static void take(struct export_rows *s, struct row *row)
+{
+	const struct stream_series *series = row->series;
+	row->place_ns = place_of(row);
 	if (!series_is_per_cpu(series))
 		row->cpu = 0;
-
-	if (row->place_ns < s->choice->from_ns) {
-		if (is_level)
-			keep_level(s, row);
-	} else if (row->place_ns < s->choice->to_ns) {
-		if (is_level && s->levels.rows.count)
-			release_level_before(s, row);
-		pass_on(s, row);
-	}
+	pass_on(s, row);
 }
 
 static void on_series(void *context, const struct series *announced)
 {
-	struct sieve *s = context;
+	struct export_rows *s = context;
 	const struct stream_series *series = stream_series(s->stream, announced->id);
 	if (!s->out_of_memory &&
 	    !array_push(&s->series, choice_includes(s->choice, series) ? series : NULL))
@@ -191,10 +182,11 @@ static void on_series(void *context, const struct series *announced)
 }
 
 /* Starts a row, or is false if its series is not wanted. */
-static bool begin_row(const struct sieve *s, struct row *row, uint32_t series, uint64_t time_ns,
-		      uint32_t cpu, int32_t tid)
+static bool begin_row(const struct export_rows *s, struct row *row, uint32_t series,
+		      uint64_t time_ns, uint32_t cpu, int32_t tid)
 {
-	if (s->out_of_memory || !s->series.items[series])
+	if (s->out_of_memory || !s->series.items[series] ||
+	    s->series.items[series]->narrowed.is_withheld)
 		return false;
 	*row = (struct row){
 		.time_ns = time_ns,
@@ -230,6 +222,18 @@ static void on_timing(void *context, const struct timing *timing)
 	take(context, &row);
 }
 
+static void on_values(void *context, const struct values *values)
+{
+	struct export_rows *s = context;
+	struct row row;
+	if (!s->sink.values ||
+	    !begin_row(s, &row, values->series, values->time_ns, values->cpu, values->tid))
+		return;
+	row.durations = values->distribution;
+	row.is_values = true;
+	take(s, &row);
+}
+
 static void on_hit(void *context, const struct hit *hit)
 {
 	struct row row;
@@ -239,9 +243,20 @@ static void on_hit(void *context, const struct hit *hit)
 	take(context, &row);
 }
 
+/* Unless it is binned, the row is stamped where its window ends, as a delta is. */
+static void on_formula(void *context, const struct formula_reading *r)
+{
+	struct row row;
+	if (isnan(r->value) || !begin_row(context, &row, r->series->series.id, r->to_ns, r->cpu, 0))
+		return;
+	row.place_ns = r->from_ns;
+	row.real = r->value;
+	pass_on(context, &row);
+}
+
 static void on_notice(void *context, const struct notice *notice)
 {
-	const struct sieve *s = context;
+	const struct export_rows *s = context;
 	const struct choice *c = s->choice;
 	struct notice part = *notice;
 	if (part.to_ns < part.from_ns)
@@ -257,63 +272,71 @@ static void on_notice(void *context, const struct notice *notice)
 
 static void on_progress(void *context, uint64_t time_ns)
 {
-	struct sieve *s = context;
+	struct export_rows *s = context;
 	const struct choice *c = s->choice;
 	/* In other daemons' captures values can come late, so their bins stay open. */
 	if (!stream_info(s->stream)->extended || time_ns <= c->from_ns)
 		return;
-	release_levels(s);
 	/* A bin is complete once the deltas stamped at its end are past too. */
 	if (c->bin_ns && time_ns > c->bin_ns)
 		write_bins(s, time_ns - c->bin_ns);
 }
 
-int sieve_open(struct sieve **out, struct stream *stream, const struct choice *choice,
-	       struct row_sink sink, struct error *err)
+int export_rows_open(struct export_rows **out, struct stream *stream, const struct choice *choice,
+		     struct row_sink sink, struct error *err)
 {
 	static const struct sink_ops ops = {
 		.series = on_series,
 		.sample = on_sample,
 		.timing = on_timing,
+		.values = on_values,
 		.hit = on_hit,
 		.notice = on_notice,
 		.progress = on_progress,
 	};
-	struct sieve *s = malloc(sizeof(*s));
+	struct export_rows *s = malloc(sizeof(*s));
 	if (!s)
 		return error_no_memory(err);
-	*s = (struct sieve){
+	*s = (struct export_rows){
 		.stream = stream,
 		.choice = choice,
 		.sink = sink,
 		.first_bin_ns = UINT64_MAX,
+		.formulas = { .from_ns = choice->from_ns,
+			      .to_ns = choice->to_ns,
+			      .width_ns = sink.formula_bin_ns,
+			      .read = on_formula,
+			      .context = s },
 	};
 
-	int rc = stream_add_sink(stream, (struct sink){ &ops, s }, err);
+	/* First, so that a window's rows are there when its bin is written. */
+	int rc = sink.takes_formulas ? formula_feed_attach(&s->formulas, stream, err) : 0;
+	if (rc == 0)
+		rc = stream_add_sink(stream, (struct sink){ &ops, s }, err);
 	if (rc < 0) {
-		sieve_close(s);
+		export_rows_close(s);
 		return rc;
 	}
 	*out = s;
 	return 0;
 }
 
-int sieve_finish(struct sieve *s, struct error *err)
+int export_rows_finish(struct export_rows *s, struct error *err)
 {
-	if (s->choice->from_ns < stream_info(s->stream)->duration_ns)
-		release_levels(s);
+	formula_feed_finish(&s->formulas);
 	write_bins(s, UINT64_MAX);
 	return s->out_of_memory ? error_no_memory(err) : 0;
 }
 
-void sieve_close(struct sieve *s)
+void export_rows_close(struct export_rows *s)
 {
 	if (!s)
 		return;
 	free(s->series.items);
+	formula_feed_free(&s->formulas);
+	for (size_t i = 0; i < s->bins.rows.count; i++)
+		free_bin(&s->bins.rows.items[i]);
 	free(s->bins.rows.items);
 	map_free(&s->bins.index);
-	free(s->levels.rows.items);
-	map_free(&s->levels.index);
 	free(s);
 }

@@ -1,9 +1,9 @@
-#include "host/views/export/format.h"
+#include "host/commands/export/format.h"
 
 #include <inttypes.h>
 
-#include "host/common/number.h"
-#include "host/common/verdict.h"
+#include "host/results/verdict.h"
+#include "host/text/number.h"
 
 uint64_t export_bin_ns(const struct export_job *job)
 {
@@ -16,6 +16,11 @@ uint64_t export_end_ns(const struct export_job *job)
 {
 	uint64_t duration_ns = stream_info(job->stream)->duration_ns;
 	return job->choice->to_ns < duration_ns ? job->choice->to_ns : duration_ns;
+}
+
+uint64_t export_boot_ns(const struct export_job *job, uint64_t time_ns)
+{
+	return stream_info(job->stream)->origin_boottime_ns + time_ns;
 }
 
 void export_describe_notice(struct buffer *out, const struct notice *notice)

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/common/json.h"
-#include "host/views/export/format.h"
+#include "host/commands/export/format.h"
+#include "host/text/json.h"
 #include "support/map.h"
 #include "support/text.h"
 
@@ -80,6 +80,24 @@ static void add_number(struct lines *l, const char *before, struct wide value)
 	buffer_add(&l->line, digits + start, sizeof(digits) - start);
 }
 
+/* Jansson writes a decimal point in any locale. */
+static void add_value(struct lines *l, const char *before, const struct row *row)
+{
+	if (!row->series->formula) {
+		add_number(l, before, row->value);
+		return;
+	}
+	char digits[40];
+	json_t *real = json_real(row->real);
+	size_t length = real ? json_dumpb(real, digits, sizeof(digits),
+					  JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+			     : 0;
+	json_decref(real);
+	l->line.failed |= !length;
+	buffer_add_text(&l->line, before);
+	buffer_add(&l->line, digits, length);
+}
+
 static void add_optional(struct lines *l, const char *before, bool present, int64_t value,
 			 const char *if_absent)
 {
@@ -103,11 +121,21 @@ static void write_csv(void *context, const struct row *row)
 	struct lines *l = context;
 	add_number(l, "", wide_from_u64(row->time_ns));
 	buffer_add_byte(&l->line, ',');
-	add_quoted(l, row->series->label);
+	add_quoted(l, row->series->plain_label);
 	add_optional(l, ",", series_is_per_cpu(row->series), row->cpu, "");
 	add_optional(l, ",", row->tid, row->tid, "");
-	add_number(l, ",", row->value);
+	add_value(l, ",", row);
 	end_line(l, "\n");
+}
+
+static void add_percentiles(struct lines *l, const struct distribution *d)
+{
+#define ADD(name, thousandths) \
+	add_number(l, ",\"" name "\":", distribution_percentile(d, thousandths));
+	DISTRIBUTION_PERCENTILES(ADD)
+#undef ADD
+	if (d->is_coarse)
+		buffer_add_text(&l->line, ",\"coarse\":true");
 }
 
 static void add_json_details(struct lines *l, const struct row *row)
@@ -119,6 +147,8 @@ static void add_json_details(struct lines *l, const struct row *row)
 		add_number(l, ",\"min\":", row->min);
 		add_number(l, ",\"max\":", row->max);
 	}
+	if (row->durations && row->count > 1)
+		add_percentiles(l, row->durations);
 	if (row->from_cpu != NO_CPU)
 		add_number(l, ",\"from_cpu\":", wide_from_u64(row->from_cpu));
 
@@ -130,16 +160,37 @@ static void add_json_details(struct lines *l, const struct row *row)
 	}
 }
 
+static void begin_json(struct lines *l, const struct row *row)
+{
+	add_number(l, "{\"time_ns\":", wide_from_u64(row->time_ns));
+	buffer_add_text(&l->line, ",\"counter\":");
+	add_quoted(l, row->series->plain_label);
+	if (row->series->series.group_name) {
+		buffer_add_text(&l->line, ",\"group_name\":");
+		add_quoted(l, row->series->series.group_name);
+	}
+	add_optional(l, ",\"cpu\":", series_is_per_cpu(row->series), row->cpu, "null");
+	add_optional(l, ",\"tid\":", row->tid, row->tid, "null");
+}
+
+static void write_json_values(void *context, const struct row *row)
+{
+	struct lines *l = context;
+	begin_json(l, row);
+	add_number(l, ",\"values\":{\"count\":", wide_from_u64(row->durations->count));
+	add_number(l, ",\"min\":", distribution_percentile(row->durations, 0));
+	add_number(l, ",\"max\":", distribution_percentile(row->durations, 1000));
+	add_percentiles(l, row->durations);
+	end_line(l, "}}\n");
+}
+
 static void write_json(void *context, const struct row *row)
 {
 	struct lines *l = context;
-	add_number(l, "{\"time_ns\":", wide_from_u64(row->time_ns));
-	buffer_add_text(&l->line, ",\"counter\":");
-	add_quoted(l, row->series->label);
-	add_optional(l, ",\"cpu\":", series_is_per_cpu(row->series), row->cpu, "null");
-	add_optional(l, ",\"tid\":", row->tid, row->tid, "null");
-	add_number(l, ",\"value\":", row->value);
-	add_json_details(l, row);
+	begin_json(l, row);
+	add_value(l, ",\"value\":", row);
+	if (!row->series->formula)
+		add_json_details(l, row);
 	end_line(l, "}\n");
 }
 
@@ -186,6 +237,7 @@ const struct export_format export_csv = {
 	.name = "csv",
 	.suffixes = { ".csv" },
 	.for_terminals = true,
+	.takes_formulas = true,
 	.open = open_csv,
 	.row = write_csv,
 	.finish = finish_lines,
@@ -196,8 +248,10 @@ const struct export_format export_json = {
 	.name = "json",
 	.suffixes = { ".json", ".jsonl", ".ndjson" },
 	.for_terminals = true,
+	.takes_formulas = true,
 	.open = open_json,
 	.row = write_json,
+	.values = write_json_values,
 	.finish = finish_lines,
 	.close = close_lines,
 };

@@ -1,4 +1,4 @@
-#include "host/views/export/output.h"
+#include "host/commands/export/output.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -10,7 +10,7 @@
 #include "support/text.h"
 
 /* A file with no name leaves nothing behind at Ctrl-C. Not every file system has them. */
-static FILE *open_partial(struct output *o)
+static FILE *open_partial(struct export_file *o)
 {
 	char folder[sizeof(o->partial)];
 	memcpy(folder, o->partial, sizeof(folder));
@@ -23,7 +23,7 @@ static FILE *open_partial(struct output *o)
 	return file ? file : fopen(o->partial, "wxe");
 }
 
-static int name_partial(const struct output *o, struct error *err)
+static int name_partial(const struct export_file *o, struct error *err)
 {
 	char self[32];
 	text_format(self, sizeof(self), "/proc/self/fd/%d", fileno(o->file));
@@ -32,9 +32,9 @@ static int name_partial(const struct output *o, struct error *err)
 	return 0;
 }
 
-int output_open(struct output *o, const char *path, struct error *err)
+int export_file_open(struct export_file *o, const char *path, struct error *err)
 {
-	*o = (struct output){ .file = stdout, .name = "standard output" };
+	*o = (struct export_file){ .file = stdout, .name = "standard output" };
 	if (!path || !strcmp(path, "-"))
 		return 0;
 	o->name = path;
@@ -54,17 +54,17 @@ int output_open(struct output *o, const char *path, struct error *err)
 	return o->file ? 0 : error_errno(err, errno, "cannot write %s", path);
 }
 
-int output_check(const struct output *o, struct error *err)
+int export_file_check(const struct export_file *o, struct error *err)
 {
 	int code = errno ? errno : EIO;
 	return ferror(o->file) ? error_errno(err, code, "cannot write %s", o->name) : 0;
 }
 
-int output_close(struct output *o, int rc, struct error *err)
+int export_file_close(struct export_file *o, int rc, struct error *err)
 {
 	fflush(o->file);
 	if (rc == 0)
-		rc = output_check(o, err);
+		rc = export_file_check(o, err);
 	if (rc == 0 && o->unnamed)
 		rc = name_partial(o, err);
 	if (o->file != stdout && fclose(o->file) != 0 && rc == 0)

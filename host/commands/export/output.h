@@ -7,7 +7,7 @@
 
 #include "support/error.h"
 
-struct output {
+struct export_file {
 	FILE *file;
 	const char *name;	/* for messages */
 	char partial[PATH_MAX]; /* what is being written, if that is to be renamed to `name` */
@@ -15,10 +15,10 @@ struct output {
 };
 
 /* path is NULL or "-" for standard output, and is borrowed. */
-int output_open(struct output *o, const char *path, struct error *err);
+int export_file_open(struct export_file *o, const char *path, struct error *err);
 
 /* Fails if any write has. Call it right after writing, while errno still tells why. */
-int output_check(const struct output *o, struct error *err);
+int export_file_check(const struct export_file *o, struct error *err);
 
 /* Keeps what was written if rc, the export's result, is 0. Returns the final result. */
-int output_close(struct output *o, int rc, struct error *err);
+int export_file_close(struct export_file *o, int rc, struct error *err);

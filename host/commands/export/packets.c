@@ -1,17 +1,21 @@
-#include "host/views/export/packets.h"
+#include "host/commands/export/packets.h"
 
-#include "host/views/export/protobuf.h"
+#include "host/commands/export/protobuf.h"
 
 /* Field numbers from Perfetto's protos/perfetto/trace, named for their message. */
-enum field {
+enum packet_field {
 	TRACE_PACKET = 1,
 
 	PACKET_FTRACE_EVENTS = 1,
 	PACKET_TIMESTAMP = 8,
 	PACKET_SEQUENCE_ID = 10,
 	PACKET_TRACK_EVENT = 11,
+	PACKET_INTERNED_DATA = 12,
+	PACKET_SEQUENCE_FLAGS = 13,
 	PACKET_SYSTEM_INFO = 45,
+	PACKET_DEFAULTS = 59,
 	PACKET_TRACK_DESCRIPTOR = 60,
+	PACKET_PERF_SAMPLE = 66,
 
 	SYSTEM_UTSNAME = 1,
 	UTSNAME_SYSNAME = 1,
@@ -52,6 +56,30 @@ enum field {
 	SWITCH_PREV_STATE = 4,
 	SWITCH_NEXT_COMM = 5,
 	SWITCH_NEXT_PID = 6,
+
+	DEFAULTS_PERF_SAMPLE = 12,
+	SAMPLING_TIMEBASE = 1,
+	TIMEBASE_PERIOD = 1,
+	TIMEBASE_COUNTER = 4,
+	INTERNED_FUNCTION_NAME = 5,
+	INTERNED_FRAME = 6,
+	INTERNED_CALLSTACK = 7,
+	INTERNED_BUILD_ID = 16,
+	INTERNED_MAPPING_PATH = 17,
+	INTERNED_MAPPING = 19,
+	ITEM_ID = 1,
+	STRING_TEXT = 2,
+	MAPPING_BUILD_ID = 2,
+	MAPPING_PATH = 7,
+	FRAME_FUNCTION_NAME = 2,
+	FRAME_MAPPING = 3,
+	FRAME_OFFSET = 4,
+	CALLSTACK_FRAME = 2,
+	SAMPLE_CPU = 1,
+	SAMPLE_PID = 2,
+	SAMPLE_TID = 3,
+	SAMPLE_CALLSTACK = 4,
+	SAMPLE_MODE = 5,
 };
 
 enum event_type {
@@ -62,7 +90,13 @@ enum event_type {
 };
 
 /* Track events on no sequence are dropped without a word. */
-#define SEQUENCE_ID 1
+#define EVENT_SEQUENCE 1
+#define SAMPLE_SEQUENCE 2
+
+#define SEQUENCE_IS_CLEARED 1
+#define COUNTER_CPU_CLOCK 1
+#define MODE_KERNEL 1
+#define MODE_USER 2
 
 /* Where the packet, and its one payload, began. */
 struct open_packet {
@@ -70,13 +104,18 @@ struct open_packet {
 	size_t payload;
 };
 
-static struct open_packet begin_packet(struct packets *p, enum field payload,
+static struct open_packet begin_packet(struct packets *p, enum packet_field payload,
 				       const uint64_t *time_ns)
 {
 	struct open_packet open = { .packet = protobuf_begin(&p->packet, TRACE_PACKET) };
 	if (time_ns)
 		protobuf_integer(&p->packet, PACKET_TIMESTAMP, *time_ns);
-	protobuf_integer(&p->packet, PACKET_SEQUENCE_ID, SEQUENCE_ID);
+	bool is_of_samples = payload == PACKET_DEFAULTS || payload == PACKET_INTERNED_DATA ||
+			     payload == PACKET_PERF_SAMPLE;
+	protobuf_integer(&p->packet, PACKET_SEQUENCE_ID,
+			 is_of_samples ? SAMPLE_SEQUENCE : EVENT_SEQUENCE);
+	if (payload == PACKET_DEFAULTS)
+		protobuf_integer(&p->packet, PACKET_SEQUENCE_FLAGS, SEQUENCE_IS_CLEARED);
 	open.payload = protobuf_begin(&p->packet, payload);
 	return open;
 }
@@ -90,7 +129,7 @@ static void end_packet(struct packets *p, struct open_packet open)
 	p->packet.length = 0;
 }
 
-static void add_optional_text(struct packets *p, enum field field, const char *text)
+static void add_optional_text(struct packets *p, enum packet_field field, const char *text)
 {
 	if (text && *text)
 		protobuf_text(&p->packet, field, text);
@@ -138,7 +177,7 @@ uint64_t packets_counter_track(struct packets *p, uint64_t parent, const char *n
 	return p->last_track;
 }
 
-void packets_process(struct packets *p, int32_t pid, const char *name)
+uint64_t packets_process(struct packets *p, int32_t pid, const char *name)
 {
 	struct open_packet open = begin_track(p, 0, NULL);
 	size_t process = protobuf_begin(&p->packet, TRACK_PROCESS);
@@ -146,9 +185,10 @@ void packets_process(struct packets *p, int32_t pid, const char *name)
 	add_optional_text(p, PROCESS_NAME, name);
 	protobuf_end(&p->packet, process);
 	end_packet(p, open);
+	return p->last_track;
 }
 
-void packets_thread(struct packets *p, int32_t pid, int32_t tid, const char *name)
+uint64_t packets_thread(struct packets *p, int32_t pid, int32_t tid, const char *name)
 {
 	struct open_packet open = begin_track(p, 0, NULL);
 	size_t thread = protobuf_begin(&p->packet, TRACK_THREAD);
@@ -157,6 +197,7 @@ void packets_thread(struct packets *p, int32_t pid, int32_t tid, const char *nam
 	add_optional_text(p, THREAD_NAME, name);
 	protobuf_end(&p->packet, thread);
 	end_packet(p, open);
+	return p->last_track;
 }
 
 static struct open_packet begin_event(struct packets *p, enum event_type type, uint64_t track,
@@ -237,5 +278,78 @@ void packets_switch(struct packets *p, uint64_t time_ns, uint32_t cpu,
 	protobuf_integer(out, SWITCH_NEXT_PID, (uint64_t)next.tid);
 	protobuf_end(out, fields);
 	protobuf_end(out, event);
+	end_packet(p, open);
+}
+
+void packets_begin_samples(struct packets *p, uint64_t period_ns)
+{
+	struct open_packet open = begin_packet(p, PACKET_DEFAULTS, NULL);
+	size_t sampling = protobuf_begin(&p->packet, DEFAULTS_PERF_SAMPLE);
+	size_t timebase = protobuf_begin(&p->packet, SAMPLING_TIMEBASE);
+	protobuf_integer(&p->packet, TIMEBASE_PERIOD, period_ns);
+	protobuf_integer(&p->packet, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
+	protobuf_end(&p->packet, timebase);
+	protobuf_end(&p->packet, sampling);
+	end_packet(p, open);
+}
+
+static size_t begin_item(struct packets *p, enum packet_field kind, uint64_t id)
+{
+	size_t item = protobuf_begin(&p->packet, kind);
+	protobuf_integer(&p->packet, ITEM_ID, id);
+	return item;
+}
+
+static void add_string(struct packets *p, enum packet_field kind, uint64_t id, const char *text)
+{
+	size_t item = begin_item(p, kind, id);
+	protobuf_text(&p->packet, STRING_TEXT, text);
+	protobuf_end(&p->packet, item);
+}
+
+/* Perfetto puts a slash before each piece of a path. */
+void packets_mapping(struct packets *p, uint64_t id, const char *path)
+{
+	struct open_packet open = begin_packet(p, PACKET_INTERNED_DATA, NULL);
+	add_string(p, INTERNED_BUILD_ID, id, "");
+	add_string(p, INTERNED_MAPPING_PATH, id, path + (*path == '/'));
+	size_t item = begin_item(p, INTERNED_MAPPING, id);
+	protobuf_integer(&p->packet, MAPPING_BUILD_ID, id);
+	protobuf_integer(&p->packet, MAPPING_PATH, id);
+	protobuf_end(&p->packet, item);
+	end_packet(p, open);
+}
+
+/* A frame stands for a whole function, so it has no true offset. */
+void packets_frame(struct packets *p, uint64_t id, uint64_t mapping, const char *function)
+{
+	struct open_packet open = begin_packet(p, PACKET_INTERNED_DATA, NULL);
+	add_string(p, INTERNED_FUNCTION_NAME, id, function);
+	size_t item = begin_item(p, INTERNED_FRAME, id);
+	protobuf_integer(&p->packet, FRAME_FUNCTION_NAME, id);
+	protobuf_integer(&p->packet, FRAME_MAPPING, mapping);
+	protobuf_integer(&p->packet, FRAME_OFFSET, 0);
+	protobuf_end(&p->packet, item);
+	end_packet(p, open);
+}
+
+void packets_stack(struct packets *p, uint64_t id, const uint64_t *frames, size_t count)
+{
+	struct open_packet open = begin_packet(p, PACKET_INTERNED_DATA, NULL);
+	size_t item = begin_item(p, INTERNED_CALLSTACK, id);
+	for (size_t i = 0; i < count; i++)
+		protobuf_integer(&p->packet, CALLSTACK_FRAME, frames[i]);
+	protobuf_end(&p->packet, item);
+	end_packet(p, open);
+}
+
+void packets_sample(struct packets *p, uint64_t time_ns, const struct traced_sample *sample)
+{
+	struct open_packet open = begin_packet(p, PACKET_PERF_SAMPLE, &time_ns);
+	protobuf_integer(&p->packet, SAMPLE_CPU, sample->cpu);
+	protobuf_integer(&p->packet, SAMPLE_PID, (uint64_t)sample->pid);
+	protobuf_integer(&p->packet, SAMPLE_TID, (uint64_t)sample->tid);
+	protobuf_integer(&p->packet, SAMPLE_CALLSTACK, sample->stack);
+	protobuf_integer(&p->packet, SAMPLE_MODE, sample->in_kernel ? MODE_KERNEL : MODE_USER);
 	end_packet(p, open);
 }

@@ -1,9 +1,8 @@
-/* Lays a capture out as Perfetto tracks: counters, slices, flows and the scheduler's timeline. */
+/* Lays a capture out as Perfetto tracks: counters, slices and flows, beside its threads. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "host/views/export/format.h"
-#include "host/views/export/packets.h"
+#include "host/commands/export/perfetto_threads.h"
 #include "support/clock.h"
 #include "support/map.h"
 
@@ -29,13 +28,8 @@ struct slice_track {
 };
 
 /* The slices of one counter on one CPU, on as many tracks as keep them from overlapping. */
-struct slice_lane {
+struct slice_tracks {
 	ARRAY(struct slice_track) tracks;
-};
-
-struct running {
-	int32_t tid;
-	bool is_written; /* its slice has begun in the trace */
 };
 
 struct perfetto {
@@ -46,22 +40,15 @@ struct perfetto {
 
 	ARRAY(struct counter_lane) counters;
 	struct map counter_index;
-	ARRAY(struct slice_lane) slices;
+	ARRAY(struct slice_tracks) slices;
 	struct map slice_index;
-	struct slice_lane problems;
+	struct slice_tracks problems;
 	struct map ipi_tracks; /* by CPU */
 	uint64_t last_flow;
 
-	struct running *running; /* by CPU */
-	struct map threads;	 /* those that ran */
+	struct perfetto_threads threads;
 	bool out_of_memory;
 };
-
-/* Perfetto's default clock, so that a trace lines up with others from the same boot. */
-static uint64_t trace_time(const struct perfetto *p, uint64_t time_ns)
-{
-	return stream_info(p->job->stream)->origin_boottime_ns + time_ns;
-}
 
 static void remember(struct perfetto *p, struct map *m, uint64_t key, uint64_t value)
 {
@@ -122,7 +109,7 @@ static struct counter_lane *counter_lane(struct perfetto *p, const struct row *r
 static void write_counter(struct perfetto *p, const struct counter_lane *lane, uint64_t time_ns,
 			  struct wide value)
 {
-	packets_counter(&p->packets, lane->track, trace_time(p, time_ns), value,
+	packets_counter(&p->packets, lane->track, export_boot_ns(p->job, time_ns), value,
 			series_is_scaled(lane->series) ? lane->series->counter->multiplier : 1);
 }
 
@@ -162,6 +149,11 @@ static void add_to_counter(struct perfetto *p, const struct row *row)
 	struct counter_lane *lane = counter_lane(p, row);
 	if (!lane)
 		return;
+	if (row->series->formula) {
+		packets_counter(&p->packets, lane->track, export_boot_ns(p->job, row->place_ns),
+				wide_from_u64(1), row->real);
+		return;
+	}
 	if (!lane->is_open || row->place_ns >= lane->to_ns || row->place_ns < lane->from_ns)
 		open_stretch(p, lane, row);
 	if (row->series->series.kind == SERIES_LEVEL)
@@ -177,7 +169,7 @@ struct track_label {
 	uint32_t cpu;
 };
 
-static void add_slice(struct perfetto *p, struct slice_lane *lane, struct track_label label,
+static void add_slice(struct perfetto *p, struct slice_tracks *lane, struct track_label label,
 		      uint64_t from_ns, uint64_t to_ns, struct mark mark)
 {
 	size_t i = 0;
@@ -185,8 +177,8 @@ static void add_slice(struct perfetto *p, struct slice_lane *lane, struct track_
 		i++;
 	if (i == LIMIT_SLICE_TRACKS) {
 		mark.duration_ns = to_ns - from_ns;
-		packets_instant(&p->packets, lane->tracks.items[0].track, trace_time(p, to_ns),
-				&mark);
+		packets_instant(&p->packets, lane->tracks.items[0].track,
+				export_boot_ns(p->job, to_ns), &mark);
 		return;
 	}
 	if (i == lane->tracks.count) {
@@ -200,18 +192,19 @@ static void add_slice(struct perfetto *p, struct slice_lane *lane, struct track_
 
 	struct slice_track *free_track = &lane->tracks.items[i];
 	free_track->busy_until_ns = to_ns;
-	packets_slice(&p->packets, free_track->track, trace_time(p, from_ns), trace_time(p, to_ns),
-		      &mark);
+	packets_slice(&p->packets, free_track->track, export_boot_ns(p->job, from_ns),
+		      export_boot_ns(p->job, to_ns), &mark);
 }
 
 static void add_row_slice(struct perfetto *p, const struct row *row, uint64_t from_ns)
 {
 	const struct counter *counter = row->series->counter;
-	const char *group = row->series->series.group;
+	const struct series *series = &row->series->series;
+	const char *group = series->group_name ? series->group_name : series->group;
 	struct track_label label = { parent_track(p, counter), counter->id, row->cpu };
 
 	uint64_t key = label.parent << 32 | row->cpu;
-	if (!map_find(&p->slice_index, key) && array_push(&p->slices, (struct slice_lane){ 0 }))
+	if (!map_find(&p->slice_index, key) && array_push(&p->slices, (struct slice_tracks){ 0 }))
 		remember(p, &p->slice_index, key, p->slices.count - 1);
 	const uint64_t *index = map_find(&p->slice_index, key);
 	if (!index) {
@@ -246,10 +239,10 @@ static void add_ipi_flow(struct perfetto *p, const struct row *row, uint64_t sen
 	uint64_t flow = ++p->last_flow;
 
 	packets_instant(
-		&p->packets, ipi_track(p, counter, row->from_cpu), trace_time(p, sent_ns),
+		&p->packets, ipi_track(p, counter, row->from_cpu), export_boot_ns(p->job, sent_ns),
 		&(struct mark){ .name = reason, .category = "ipi_sent", .starts_flow = flow });
 	packets_instant(
-		&p->packets, ipi_track(p, counter, row->cpu), trace_time(p, row->time_ns),
+		&p->packets, ipi_track(p, counter, row->cpu), export_boot_ns(p->job, row->time_ns),
 		&(struct mark){ .name = reason, .category = "ipi_received", .ends_flow = flow });
 }
 
@@ -261,7 +254,7 @@ static void on_row(void *context, const struct row *row)
 	if (p->job->choice->bin_ns)
 		return;
 
-	if (row->series->series.kind == SERIES_LOG)
+	if (row->series->series.kind == SERIES_LOG && !phases_are_logged_by(counter))
 		add_row_slice(p, row, row->time_ns);
 	/* Only a span that was sent on its own says where it began, and has its true end. */
 	if (row->count != 1 || row->from_cpu == NO_CPU)
@@ -287,58 +280,19 @@ static void on_notice(void *context, const struct notice *notice)
 	buffer_free(&text);
 }
 
-static struct switched_thread named_thread(const struct perfetto *p, int32_t tid, uint64_t time_ns)
+static void on_stretch(void *context, const struct sched_stretch *stretch)
 {
-	const char *name = tid ? tasks_name(stream_tasks(p->job->stream), tid, time_ns) : "swapper";
-	return (struct switched_thread){ tid, name };
+	perfetto_threads_stretch(&((struct perfetto *)context)->threads, stretch);
 }
 
-/*
- * The previous thread is the one last written, even where switches were lost, or Perfetto would
- * count an error. The problems track shows such stretches.
- */
-static void write_switch(struct perfetto *p, uint64_t time_ns, uint32_t cpu, int64_t state,
-			 int32_t next_tid)
+static void on_stack(void *context, const struct timed_stack *stack)
 {
-	struct running *running = &p->running[cpu];
-	int32_t previous_tid = running->is_written ? running->tid : 0;
-	packets_switch(&p->packets, trace_time(p, time_ns), cpu,
-		       named_thread(p, previous_tid, time_ns), state,
-		       named_thread(p, next_tid, time_ns));
-	*running = (struct running){ next_tid, true };
-	if (next_tid)
-		remember(p, &p->threads, (uint32_t)next_tid, 0);
+	perfetto_threads_sample(&((struct perfetto *)context)->threads, stack);
 }
 
-/* A thread that was already running gets a slice from the start of the range. */
-static void enter_range(struct perfetto *p, uint32_t cpu)
+static void on_phase(void *context, const struct phase *phase)
 {
-	const struct running *running = &p->running[cpu];
-	if (!running->is_written && running->tid)
-		write_switch(p, p->job->choice->from_ns, cpu, 0, running->tid);
-}
-
-static void on_switch(void *context, const struct task_switch *change)
-{
-	struct perfetto *p = context;
-	/* Perfetto has no way to show "some other program", so that is drawn as idle. */
-	int32_t next_tid = change->next_tid > 0 ? change->next_tid : 0;
-	if (change->time_ns < p->job->choice->from_ns) {
-		p->running[change->cpu].tid = next_tid;
-	} else if (change->time_ns < p->job->choice->to_ns) {
-		enter_range(p, change->cpu);
-		write_switch(p, change->time_ns, change->cpu, change->previous_state, next_tid);
-	}
-}
-
-static void describe_thread(void *context, int32_t pid, int32_t tid, const char *name)
-{
-	struct perfetto *p = context;
-	if (pid <= 0 || !map_find(&p->threads, (uint32_t)tid))
-		return;
-	packets_process(&p->packets, pid,
-			tasks_name(stream_tasks(p->job->stream), pid, TASKS_LATEST));
-	packets_thread(&p->packets, pid, tid, name);
+	perfetto_threads_phase(&((struct perfetto *)context)->threads, phase);
 }
 
 static int finish(void *context, struct error *err)
@@ -348,13 +302,8 @@ static int finish(void *context, struct error *err)
 	for (size_t i = 0; i < p->counters.count; i++)
 		close_stretch(p, &p->counters.items[i], UINT64_MAX);
 
-	uint64_t end_ns = export_end_ns(p->job);
-	for (uint32_t cpu = 0; cpu < info->cpu_count && end_ns > p->job->choice->from_ns; cpu++) {
-		enter_range(p, cpu);
-		if (p->running[cpu].tid)
-			write_switch(p, end_ns, cpu, 0, 0);
-	}
-	tasks_each(stream_tasks(p->job->stream), describe_thread, p);
+	perfetto_threads_finish(&p->threads);
+	p->out_of_memory |= p->threads.out_of_memory;
 	packets_system(&p->packets, info->uname);
 	return p->out_of_memory || p->packets.packet.failed ? error_no_memory(err) : 0;
 }
@@ -367,12 +316,11 @@ static void close_perfetto(void *context)
 	free(p->slices.items);
 	free(p->counters.items);
 	free(p->problems.tracks.items);
-	free(p->running);
 	map_free(&p->parents);
 	map_free(&p->counter_index);
 	map_free(&p->slice_index);
 	map_free(&p->ipi_tracks);
-	map_free(&p->threads);
+	perfetto_threads_free(&p->threads);
 	buffer_free(&p->name);
 	buffer_free(&p->packets.packet);
 	free(p);
@@ -385,8 +333,7 @@ static void *open_perfetto(const struct export_job *job)
 		return NULL;
 	p->job = job;
 	p->packets.out = job->out;
-	p->running = calloc(stream_info(job->stream)->cpu_count, sizeof(*p->running));
-	if (p->running)
+	if (perfetto_threads_init(&p->threads, job, &p->packets))
 		return p;
 	close_perfetto(p);
 	return NULL;
@@ -398,9 +345,12 @@ const struct export_format export_perfetto = {
 	.bins_itself = true,
 	.wants_single_spans = true,
 	.open = open_perfetto,
+	.takes_formulas = true,
 	.row = on_row,
 	.notice = on_notice,
-	.task_switch = on_switch,
+	.stretch = on_stretch,
+	.stack = on_stack,
+	.phase = on_phase,
 	.finish = finish,
 	.close = close_perfetto,
 };

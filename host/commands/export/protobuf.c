@@ -1,4 +1,4 @@
-#include "host/views/export/protobuf.h"
+#include "host/commands/export/protobuf.h"
 
 #include <string.h>
 

@@ -1,14 +1,19 @@
-#include "host/views/export/timeline.h"
+#include "host/commands/export/timeline.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/commands/export/page_waits.h"
 #include "support/clock.h"
 
-/* Together these keep a page to about 15 MB, which a browser opens in a second or so. */
-#define LIMIT_CPU_CELLS 1000000
-#define LIMIT_DETAIL_CELLS 150000
+/* With those of activity.c, these keep a page to a size that a browser opens in a second or so. */
+#define LIMIT_CPU_CELLS 850000
+#define LIMIT_BUCKET_CELLS 400000
+#define LIMIT_DISTRIBUTIONS 400
+#define LIMIT_THREAD_CELLS 150000
 #define LIMIT_THREAD_LANES 20000
+#define LIMIT_OWN_COUNTERS 200
 #define LIMIT_MARKS 2000
 
 #define FINEST_CELL_NS NS_PER_US
@@ -17,19 +22,19 @@
 void *timeline_open(const struct export_job *job)
 {
 	struct timeline *t = malloc(sizeof(*t));
-	struct cpu_run *runs = calloc(stream_info(job->stream)->cpu_count, sizeof(*runs));
-	if (!t || !runs) {
-		free(t);
-		free(runs);
+	if (!t)
 		return NULL;
-	}
 	*t = (struct timeline){
 		.job = job,
 		.cpus.limit_cells = LIMIT_CPU_CELLS,
-		.buckets.limit_cells = LIMIT_DETAIL_CELLS,
-		.threads.limit_cells = LIMIT_DETAIL_CELLS,
-		.runs = runs,
+		.buckets.limit_cells = LIMIT_BUCKET_CELLS,
+		.threads.limit_cells = LIMIT_THREAD_CELLS,
+		.waits = { .stream = job->stream, .most = PAGE_WAITS },
 	};
+	uint64_t width_ns = job->choice->bin_ns ? job->choice->bin_ns : FINEST_CELL_NS;
+	activity_init(&t->activity, job->choice->from_ns, width_ns);
+	phase_cells_init(&t->phases, width_ns);
+	t->out_of_memory = waits_attach(&t->waits, NULL) < 0;
 	return t;
 }
 
@@ -44,51 +49,87 @@ static void choose_width(struct timeline *t)
 	t->cpus.width_ns = t->buckets.width_ns = t->threads.width_ns = width_ns;
 }
 
-static uint64_t thread_key(const struct timeline *t, uint32_t series, int32_t tid)
+static uint64_t thread_key(const struct timeline *t, uint32_t series, int32_t thread)
 {
-	uint64_t key = timeline_key(series, (uint32_t)tid);
+	uint64_t key = grid_key(series, (uint32_t)thread);
 	if (t->threads.lanes.count < LIMIT_THREAD_LANES || map_find(&t->threads.index, key))
 		return key;
-	return timeline_key(series, (uint32_t)TIMELINE_OTHER_THREADS);
+	return grid_key(series, (uint32_t)TASKS_OTHER_THREADS);
 }
 
-static void add_to_histogram(struct timeline *t, uint32_t series, uint64_t time_ns,
-			     const struct distribution *d)
+/* NULL if memory ran out. */
+static struct timeline_series *series_of(struct timeline *t, const struct row *row)
 {
-	unsigned last = distribution_bucket(d->max_ns);
-	for (unsigned i = distribution_bucket(d->min_ns); i <= last; i++)
-		if (d->buckets[i])
-			grid_add(&t->buckets, timeline_key(series, i), time_ns,
-				 (struct cell){ .sum = (double)d->buckets[i] });
+	uint32_t id = row->series->series.id;
+	while (t->series.count <= id && !t->out_of_memory)
+		t->out_of_memory = !array_push(&t->series, (struct timeline_series){ 0 });
+	return t->out_of_memory ? NULL : &t->series.items[id];
+}
+
+void timeline_values(void *context, const struct row *row)
+{
+	struct timeline *t = context;
+	const struct distribution *d = row->durations;
+	struct timeline_series *own = series_of(t, row);
+	if (!own || !d->count)
+		return;
+	if (!own->has_buckets && t->distribution_count == LIMIT_DISTRIBUTIONS) {
+		own->lacks_buckets = true;
+		return;
+	}
+	t->distribution_count += !own->has_buckets;
+	own->has_buckets = true;
+	own->is_coarse |= d->is_coarse;
+
+	choose_width(t);
+	uint32_t id = row->series->series.id;
+	uint64_t time_ns = row->place_ns - t->job->choice->from_ns;
+	struct grid_cell extremes = {
+		.count = (double)d->count,
+		.min = wide_to_double(distribution_percentile(d, 0)),
+		.max = wide_to_double(distribution_percentile(d, 1000)),
+	};
+	/* The page takes a lane of single values from its sums. */
+	extremes.sum = d->count == 1 ? extremes.max : 0;
+	grid_add(&t->buckets, grid_key(id, TIMELINE_EXTREMES), time_ns, extremes);
+	for (size_t i = 0; i < d->bucket_count; i++)
+		grid_add(&t->buckets, grid_key(id, (uint32_t)d->buckets[i].key), time_ns,
+			 (struct grid_cell){ .sum = (double)d->buckets[i].count });
 }
 
 void timeline_row(void *context, const struct row *row)
 {
 	struct timeline *t = context;
 	const struct series *series = &row->series->series;
-	while (t->totals.count <= series->id && !t->out_of_memory)
-		t->out_of_memory = !array_push(&t->totals, (struct wide){ 0 });
-	if (t->out_of_memory)
+	struct timeline_series *own = series_of(t, row);
+	if (!own)
 		return;
-	wide_add(&t->totals.items[series->id], row->value);
+	wide_add(&own->total, row->value);
 
-	/* Zeros say where a polled reading's stretch begins; elsewhere they would only take room.
-	 */
+	/* A zero says where a polled reading begins, or stands for values that add up to it. */
 	if (series->kind == SERIES_AMOUNT && wide_is_zero(row->value) &&
-	    !series_is_polled_delta(row->series))
+	    !row->series->counter->histogram && !series_is_polled_delta(row->series))
 		return;
 
+	own->has_cells = true;
 	choose_width(t);
 	uint64_t time_ns = row->place_ns - t->job->choice->from_ns;
-	struct cell cell = { .count = (double)row->count, .sum = wide_to_double(row->value) };
-	cell.last = cell.sum;
+	struct grid_cell cell = { .count = (double)row->count, .sum = wide_to_double(row->value) };
+	if (series->kind == SERIES_LEVEL) {
+		grid_set_level(&t->cpus, grid_key(series->id, row->cpu), time_ns, cell.sum);
+		return;
+	}
 	cell.min = row->count == 1 ? cell.sum : wide_to_double(row->min);
 	cell.max = row->count == 1 ? cell.sum : wide_to_double(row->max);
-	grid_add(&t->cpus, timeline_key(series->id, row->cpu), time_ns, cell);
-	if (row->tid && series->kind != SERIES_LEVEL && !series->part[0])
-		grid_add(&t->threads, thread_key(t, series->id, row->tid), time_ns, cell);
+	grid_add(&t->cpus, grid_key(series->id, row->cpu), time_ns, cell);
+	if (row->tid && !series->part[0])
+		grid_add(&t->threads,
+			 thread_key(t, series->id,
+				    stream_thread_key(t->job->stream, series->id, row->tid,
+						      row->time_ns)),
+			 time_ns, cell);
 	if (row->durations)
-		add_to_histogram(t, series->id, time_ns, row->durations);
+		timeline_values(t, row);
 }
 
 static bool continues(const struct notice *last, const struct notice *notice)
@@ -99,11 +140,12 @@ static bool continues(const struct notice *last, const struct notice *notice)
 void timeline_notice(void *context, const struct notice *notice)
 {
 	struct timeline *t = context;
-	if (notice->kind == NOTICE_REMARK)
+	/* An estimate is marked on its own counter. */
+	if (notice->kind == NOTICE_REMARK || notice->kind == NOTICE_ESTIMATED)
 		return;
 
 	/* Past the limit marks grow instead of multiplying, so no loss goes unmarked. */
-	uint64_t key = timeline_key(notice->kind, notice->cpu);
+	uint64_t key = grid_key(notice->kind, notice->cpu);
 	const uint64_t *index = map_find(&t->last_mark, key);
 	if (index &&
 	    (t->marks.count >= LIMIT_MARKS || continues(&t->marks.items[*index].notice, notice))) {
@@ -121,43 +163,85 @@ void timeline_notice(void *context, const struct notice *notice)
 	t->out_of_memory |= !map_put(&t->last_mark, key, t->marks.count - 1);
 }
 
-static void end_run(struct timeline *t, uint32_t cpu, uint64_t time_ns)
-{
-	const struct choice *choice = t->job->choice;
-	const struct cpu_run *run = &t->runs[cpu];
-	uint64_t from_ns = run->since_ns > choice->from_ns ? run->since_ns : choice->from_ns;
-	uint64_t to_ns = time_ns < choice->to_ns ? time_ns : choice->to_ns;
-	if (!run->is_known || run->tid <= 0 || from_ns >= to_ns)
-		return;
-
-	choose_width(t);
-	from_ns -= choice->from_ns;
-	to_ns -= choice->from_ns;
-	grid_add_stretch(&t->cpus, timeline_key(TIMELINE_RUNNING, cpu), from_ns, to_ns);
-	grid_add_stretch(&t->threads, thread_key(t, TIMELINE_RUNNING, run->tid), from_ns, to_ns);
-}
-
-void timeline_switch(void *context, const struct task_switch *change)
+void timeline_stretch(void *context, const struct sched_stretch *stretch)
 {
 	struct timeline *t = context;
-	struct cpu_run *run = &t->runs[change->cpu];
-	if (change->time_ns < run->since_ns)
+	uint64_t origin_ns = t->job->choice->from_ns;
+	activity_add_stretch(&t->activity, stretch);
+	if (stretch->state != SCHED_RUNNING)
 		return;
-	end_run(t, change->cpu, change->time_ns);
-	*run = (struct cpu_run){ true, change->next_tid, change->time_ns };
+	choose_width(t);
+	grid_add_stretch(&t->cpus, grid_key(TIMELINE_RUNNING, stretch->cpu),
+			 stretch->from_ns - origin_ns, stretch->to_ns - origin_ns);
+}
+
+void timeline_stack(void *context, const struct timed_stack *stack)
+{
+	struct timeline *t = context;
+	activity_add_stack(&t->activity, stack, t->job->symbols);
+}
+
+static const struct string_entry *add_own_counter(struct timeline *t, const struct phase *phase,
+						  const struct buffer *key)
+{
+	const struct string_entry *entry =
+		string_map_put_bytes(&t->own_places, key->data, key->length, t->own_counters.count);
+	const char *name = entry ? strchr(entry->key, ':') + 1 : NULL;
+	if (name && array_push(&t->own_counters,
+			       (struct own_counter){ name, name + strlen(name) + 1, phase->pid,
+						     phase->divisor, phase->kind == PHASE_LEVEL }))
+		return entry;
+	t->out_of_memory = true;
+	return NULL;
+}
+
+static const struct string_entry *find_own_counter(struct timeline *t, const struct phase *phase)
+{
+	struct buffer key = { 0 };
+	buffer_printf(&key, "%" PRId32 " %" PRIu32 " %d:%s%c%s", phase->pid, phase->divisor,
+		      (int)phase->kind, phase->name, '\0', phase->channel);
+	t->out_of_memory |= key.failed;
+	const struct string_entry *entry =
+		key.failed ? NULL : string_map_find_bytes(&t->own_places, key.data, key.length);
+	if (!entry && t->own_counters.count == LIMIT_OWN_COUNTERS)
+		t->has_more_own_counters = true;
+	else if (!entry && !key.failed)
+		entry = add_own_counter(t, phase, &key);
+	buffer_free(&key);
+	return entry;
+}
+
+void timeline_phase(void *context, const struct phase *phase)
+{
+	struct timeline *t = context;
+	const struct time_range range = { t->job->choice->from_ns, t->job->choice->to_ns };
+	if (phase->kind == PHASE_SPAN || phase->kind == PHASE_MARKER) {
+		phase_cells_add(&t->phases, phase, range);
+		return;
+	}
+
+	const struct string_entry *place = find_own_counter(t, phase);
+	if (!place || phase->from_ns < range.from_ns)
+		return;
+	choose_width(t);
+	uint64_t key = grid_key(TIMELINE_FIRST_OWN - (uint32_t)place->value, 0);
+	if (phase->kind == PHASE_LEVEL)
+		grid_set_level(&t->cpus, key, phase->from_ns - range.from_ns, (double)phase->value);
+	else
+		grid_add(&t->cpus, key, phase->from_ns - range.from_ns,
+			 grid_value((double)phase->value));
 }
 
 int timeline_settle(struct timeline *t, struct error *err)
 {
 	choose_width(t);
-	for (uint32_t cpu = 0; cpu < stream_info(t->job->stream)->cpu_count; cpu++)
-		end_run(t, cpu, export_end_ns(t->job));
-
 	struct grid *grids[] = { &t->cpus, &t->buckets, &t->threads };
 	for (size_t i = 0; i < ARRAY_SIZE(grids); i++) {
 		grid_settle(grids[i]);
 		t->out_of_memory |= grids[i]->out_of_memory;
 	}
+	t->out_of_memory |= !activity_settle(&t->activity);
+	t->out_of_memory |= !phase_cells_settle(&t->phases);
 	return t->out_of_memory ? error_no_memory(err) : 0;
 }
 
@@ -171,7 +255,11 @@ void timeline_close(void *context)
 		free(t->marks.items[i].text);
 	free(t->marks.items);
 	map_free(&t->last_mark);
-	free(t->totals.items);
-	free(t->runs);
+	activity_free(&t->activity);
+	phase_cells_free(&t->phases);
+	waits_free(&t->waits);
+	free(t->own_counters.items);
+	string_map_free(&t->own_places);
+	free(t->series.items);
 	free(t);
 }

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/common/terminal.h"
-#include "host/views/commands.h"
-#include "host/views/export/export.h"
+#include "host/commands/commands.h"
+#include "host/commands/export/export.h"
+#include "host/text/terminal.h"
 #include "protocol/folder.h"
 #include "support/text.h"
 
@@ -96,7 +96,7 @@ int command_view(int argc, char **argv)
 			"Write a capture's timeline page, print its path and open it in a browser.",
 		.examples = "gavial view x.apc\n"
 			    "gavial view x.apc --from 10m --to 11m\n",
-		.shared = CLI_STRICT | CLI_OPERANDS,
+		.shared = CLI_STRICT | CLI_OPERANDS | CLI_NARROW,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = export_take_option,

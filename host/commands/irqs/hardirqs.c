@@ -1,6 +1,6 @@
 /* gavial hardirqs: the time in each interrupt handler, or its runs. */
-#include "host/analyses/commands.h"
-#include "host/analyses/irq_tables.h"
+#include "host/commands/commands.h"
+#include "host/commands/irqs/irq_command.h"
 
 const struct irq_kind hardirq_kind = {
 	.heading = "HARDIRQ",
@@ -19,7 +19,7 @@ int command_hardirqs(int argc, char **argv)
 			"gavial hardirqs -x 5 1       # five seconds, with averages and maxima\n"
 			"gavial hardirqs -C --per-cpu # which CPU takes which interrupt\n"
 			"gavial hardirqs -d -- make   # histograms while a command runs\n",
-		.shared = ANALYSIS_SHARED,
+		.shared = ANALYSIS_SHARED | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 	};

@@ -1,7 +1,6 @@
-/* What the softirqs and hardirqs commands share beside their tables. */
 #include <inttypes.h>
 
-#include "host/analyses/irq_tables.h"
+#include "host/commands/irqs/irq_command.h"
 #include "support/text.h"
 
 struct irq_run {

@@ -1,6 +1,6 @@
 /* gavial softirqs: the time in each softirq, its runs, or its delay. */
-#include "host/analyses/commands.h"
-#include "host/analyses/irq_tables.h"
+#include "host/commands/commands.h"
+#include "host/commands/irqs/irq_command.h"
 
 const struct irq_kind softirq_kind = {
 	.heading = "SOFTIRQ",
@@ -28,7 +28,7 @@ int command_softirqs(int argc, char **argv)
 			"gavial softirqs                # until Ctrl-C\n"
 			"gavial softirqs -NT 1 10       # ten one-second tables, in nanoseconds\n"
 			"gavial softirqs --delay -d 5 1 # how long softirqs wait, as histograms\n",
-		.shared = ANALYSIS_SHARED,
+		.shared = ANALYSIS_SHARED | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 	};

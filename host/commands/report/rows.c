@@ -1,10 +1,13 @@
-#include "host/report/rows.h"
+#include "host/commands/report/rows.h"
 
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/results/percentiles.h"
+#include "host/stream/series.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 
 static int compare_counters(const struct counter *a, const struct counter *b)
@@ -27,6 +30,8 @@ static int compare_series(const void *left, const void *right)
 	int order = compare_counters(a->counter, b->counter);
 	if (!order)
 		order = strverscmp(a->series.part, b->series.part);
+	if (!order && a->counter->residency)
+		order = strverscmp(a->series.group, b->series.group);
 	return order ? order : (a->series.id > b->series.id) - (a->series.id < b->series.id);
 }
 
@@ -53,6 +58,27 @@ static void attach_series(struct rows *r)
 	}
 }
 
+static bool is_exact(const struct counter_rows *c)
+{
+	for (size_t i = 0; i < c->series_count; i++)
+		if (c->series[i]->narrowed.why_inexact)
+			return false;
+	return true;
+}
+
+static bool set_inexact_aside(struct rows *r)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < r->counters.count; i++) {
+		if (is_exact(&r->counters.items[i]))
+			r->counters.items[kept++] = r->counters.items[i];
+		else if (!array_push(&r->inexact, r->counters.items[i]))
+			return false;
+	}
+	r->counters.count = kept;
+	return true;
+}
+
 int rows_gather(struct rows *r, const struct stream *stream, const struct totals *totals,
 		char *const *patterns, size_t pattern_count, struct error *err)
 {
@@ -74,13 +100,18 @@ int rows_gather(struct rows *r, const struct stream *stream, const struct totals
 		qsort(r->series.items, r->series.count, sizeof(const struct stream_series *),
 		      compare_series);
 	attach_series(r);
-	return 0;
+	if (!set_inexact_aside(r))
+		return error_no_memory(err);
+	return formulas_gather(&r->formulas, stream, totals, stream_info(stream)->duration_ns,
+			       stream_span_ns(stream), err);
 }
 
 void rows_free(struct rows *r)
 {
 	free(r->counters.items);
+	free(r->inexact.items);
 	free(r->series.items);
+	formulas_free(&r->formulas);
 }
 
 bool rows_add_up(const struct counter_rows *c)
@@ -98,7 +129,7 @@ struct wide rows_sum(const struct rows *r, const struct counter_rows *c, uint32_
 
 double rows_rate(const struct rows *r, struct wide sum)
 {
-	uint64_t duration_ns = stream_info(r->stream)->duration_ns;
+	uint64_t duration_ns = stream_span_ns(r->stream);
 	return duration_ns ? wide_to_double(sum) * (double)NS_PER_S / (double)duration_ns : NAN;
 }
 
@@ -113,7 +144,7 @@ static int compare_threads(const void *left, const void *right)
 	const struct thread_total *b = right;
 	int order = wide_less(size_of(&a->total), size_of(&b->total)) -
 		    wide_less(size_of(&b->total), size_of(&a->total));
-	return order ? order : (a->tid > b->tid) - (a->tid < b->tid);
+	return order ? order : (a->key > b->key) - (a->key < b->key);
 }
 
 struct thread_total *rows_threads(const struct rows *r, const struct stream_series *s,
@@ -123,6 +154,8 @@ struct thread_total *rows_threads(const struct rows *r, const struct stream_seri
 	*count = totals_threads(r->totals, s->series.id, &threads);
 	struct thread_total *sorted = *count ? malloc(*count * sizeof(*sorted)) : NULL;
 	if (!sorted) {
+		if (*count)
+			terminal_out_of_memory();
 		*count = 0;
 		return NULL;
 	}
@@ -133,4 +166,11 @@ struct thread_total *rows_threads(const struct rows *r, const struct stream_seri
 	*count = kept;
 	qsort(sorted, *count, sizeof(*sorted), compare_threads);
 	return sorted;
+}
+
+struct number rows_show(const struct stream_series *s, struct wide value)
+{
+	if (s->series.kind == SERIES_TIMING)
+		return number_duration(wide_to_u64(value));
+	return series_is_scaled(s) ? scaled_text(s->counter, value) : number_wide(value);
 }

@@ -1,7 +1,9 @@
 /* rows.h: the series of a capture, gathered under their counters in the order of a report. */
 #pragma once
 
-#include "host/common/totals.h"
+#include "host/results/formulas.h"
+#include "host/results/totals.h"
+#include "host/text/number.h"
 #include "support/array.h"
 
 struct counter_rows {
@@ -16,7 +18,9 @@ struct rows {
 	const struct stream *stream;
 	const struct totals *totals;
 	ARRAY(struct counter_rows) counters; /* by name */
+	ARRAY(struct counter_rows) inexact; /* those that the narrowing spoils stand here instead */
 	ARRAY(const struct stream_series *) series;
+	struct formulas formulas;
 };
 
 /* With patterns, only the counters that match one of them, as globs in any letter case. */
@@ -29,6 +33,9 @@ bool rows_add_up(const struct counter_rows *c);
 
 /* The sum of those, for one CPU or NO_CPU. */
 struct wide rows_sum(const struct rows *r, const struct counter_rows *c, uint32_t cpu);
+
+/* With the counter's multiplier, or as a time. */
+struct number rows_show(const struct stream_series *s, struct wide value);
 
 /* Not finite for a capture of no length. */
 double rows_rate(const struct rows *r, struct wide sum);

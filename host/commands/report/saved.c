@@ -1,14 +1,16 @@
-#include "host/analyses/saved.h"
+#include "host/commands/report/saved.h"
 
 #include <stdlib.h>
 
-#include "host/analyses/duty.h"
-#include "host/analyses/function_tables.h"
-#include "host/analyses/hit_text.h"
-#include "host/analyses/hotspots.h"
-#include "host/analyses/ipi_tables.h"
-#include "host/analyses/irq_tables.h"
-#include "host/common/json.h"
+#include "events/catalogue/catalogue.h"
+#include "host/commands/trace/duty.h"
+#include "host/results/function_tables.h"
+#include "host/results/hit_text.h"
+#include "host/results/hotspots.h"
+#include "host/results/ipi_tables.h"
+#include "host/results/irq_tables.h"
+#include "host/results/phase_tables.h"
+#include "host/text/json.h"
 #include "support/text.h"
 
 /* A report stays readable, and its memory bounded, however long the log is. */
@@ -18,6 +20,7 @@ struct saved_analyses {
 	struct stream *stream;
 	struct hotspots *hotspots;
 	struct duty *duty;
+	struct phase_tables *phases;
 	uint64_t hits;
 	struct buffer log;
 	json_t *log_json;
@@ -29,7 +32,8 @@ static const struct irq_view hardirq_view = { .kind = &hardirq_kind, .cpu = NO_C
 static void on_hit(void *context, const struct hit *hit)
 {
 	struct saved_analyses *s = context;
-	if (stream_series(s->stream, hit->series)->counter->log != LOG_RECORDS_FIELDS)
+	const struct counter *counter = stream_series(s->stream, hit->series)->counter;
+	if (counter->log != LOG_RECORDS_FIELDS || text_equal(counter->id, MARKERS_COUNTER))
 		return;
 
 	duty_hit(s->duty, s->stream, hit);
@@ -64,7 +68,9 @@ int saved_analyses_open(struct saved_analyses **out, struct stream *stream, stru
 	s->stream = stream;
 	s->log_json = json_array();
 
-	int rc = hotspots_open(&s->hotspots, stream, &view, err);
+	int rc = hotspots_open(&s->hotspots, stream, NULL, &view, err);
+	if (rc == 0)
+		rc = phase_tables_open(&s->phases, stream, err);
 	if (rc == 0)
 		rc = duty_open(&s->duty, stream_info(stream)->cpu_count, err);
 	if (rc == 0)
@@ -83,6 +89,7 @@ void saved_analyses_close(struct saved_analyses *s)
 		return;
 	hotspots_close(s->hotspots);
 	duty_close(s->duty);
+	phase_tables_close(s->phases);
 	buffer_free(&s->log);
 	json_decref(s->log_json);
 	free(s);
@@ -94,6 +101,8 @@ static struct results whole_capture(const struct saved_analyses *s, const struct
 	return (struct results){
 		.stream = s->stream,
 		.totals = totals,
+		/* Narrowed, the time need not be in one piece. Only its length matters. */
+		.from_ns = stream_info(s->stream)->duration_ns - stream_span_ns(s->stream),
 		.to_ns = stream_info(s->stream)->duration_ns,
 		.is_last = true,
 		.out = out,
@@ -115,8 +124,19 @@ void saved_analyses_print(struct saved_analyses *s, const struct totals *totals,
 	if (s->hits)
 		fprintf(out, "\n%s", buffer_text(&s->log));
 	if (s->hits > LOGGED_HITS)
-		fprintf(out, "... and %s later events.\n", number_u64(s->hits - LOGGED_HITS).text);
+		fprintf(out, "... and %s later event%s.\n", number_u64(s->hits - LOGGED_HITS).text,
+			text_plural(s->hits - LOGGED_HITS));
 	duty_print(s->duty, &r);
+}
+
+void saved_analyses_print_phases(const struct saved_analyses *s, FILE *out)
+{
+	phase_tables_print(s->phases, out);
+}
+
+void saved_analyses_put_phases(const struct saved_analyses *s, json_t *report)
+{
+	phase_tables_put(s->phases, report);
 }
 
 json_t *saved_analyses_json(struct saved_analyses *s, const struct totals *totals)

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "host/common/totals.h"
+#include "host/results/totals.h"
 #include "host/stream/stream.h"
 
 struct saved_analyses;
@@ -15,6 +15,10 @@ void saved_analyses_close(struct saved_analyses *s);
 
 /* Each table starts with an empty line. Prints nothing if no analysis applies. */
 void saved_analyses_print(struct saved_analyses *s, const struct totals *totals, FILE *out);
+void saved_analyses_print_phases(const struct saved_analyses *s, FILE *out);
+
+/* Adds "phases", "markers" and "program_counters" to the report's object. */
+void saved_analyses_put_phases(const struct saved_analyses *s, json_t *report);
 
 /* An object with a member for each analysis that applies, as that command's --json has it. */
 json_t *saved_analyses_json(struct saved_analyses *s, const struct totals *totals);

@@ -1,4 +1,4 @@
-#include "host/views/top/paint.h"
+#include "host/commands/top/paint.h"
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
@@ -14,7 +14,7 @@
 
 #define MAX_CHARACTERS 512
 
-enum pair {
+enum colour_pair {
 	PAIR_CYAN = 1,
 	PAIR_GREEN,
 	PAIR_YELLOW,

@@ -1,4 +1,4 @@
-#include "host/views/top/screen.h"
+#include "host/commands/top/screen.h"
 
 #include <curses.h>
 #include <math.h>
@@ -9,19 +9,16 @@
 #define KEY_DELETE 127
 #define CONTROL(letter) (0x1f & (letter))
 
-/* Lines of a page that are not rows: a page key moves by the rest. */
-#define FIXED_LINES 4
-
-static double sort_value(const struct board_row *row, enum sort_order order)
+static double sort_value(const struct dashboard_row *row, enum sort_order order)
 {
-	double value = order == SORT_NOW ? row->now : board_total(row);
+	double value = order == SORT_NOW ? row->now : dashboard_total(row);
 	return isnan(value) ? -INFINITY : value;
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct board_row *a = *(const struct board_row *const *)left;
-	const struct board_row *b = *(const struct board_row *const *)right;
+	const struct dashboard_row *a = *(const struct dashboard_row *const *)left;
+	const struct dashboard_row *b = *(const struct dashboard_row *const *)right;
 	const struct screen *s = context;
 
 	int order = 0;
@@ -35,7 +32,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 }
 
 /* A counter that was asked for is listed even at zero; its quiet groups and parts are not. */
-static bool is_listed(const struct screen *s, const struct board_row *row)
+static bool is_listed(const struct screen *s, const struct dashboard_row *row)
 {
 	const struct series *series = &row->series->series;
 	bool is_extra = (series->group[0] && !row->is_sum) || series->part[0] ||
@@ -46,12 +43,12 @@ static bool is_listed(const struct screen *s, const struct board_row *row)
 int screen_arrange(struct screen *s)
 {
 	s->listed.count = 0;
-	for (size_t i = 0; i < s->board->rows.count; i++)
-		if (is_listed(s, &s->board->rows.items[i]))
-			s->board->out_of_memory |=
-				!array_push(&s->listed, &s->board->rows.items[i]);
+	for (size_t i = 0; i < s->dashboard->rows.count; i++)
+		if (is_listed(s, &s->dashboard->rows.items[i]))
+			s->dashboard->out_of_memory |=
+				!array_push(&s->listed, &s->dashboard->rows.items[i]);
 	if (s->listed.count)
-		qsort_r(s->listed.items, s->listed.count, sizeof(const struct board_row *),
+		qsort_r(s->listed.items, s->listed.count, sizeof(const struct dashboard_row *),
 			compare_rows, s);
 
 	for (size_t i = 0; i < s->listed.count; i++)
@@ -89,7 +86,7 @@ static void type_key(struct screen *s, int key)
 
 static bool move_key(struct screen *s, int key)
 {
-	int page = LINES > FIXED_LINES ? LINES - FIXED_LINES : 1;
+	int page = screen_row_lines(s);
 	const struct {
 		int keys[2];
 		int count;
@@ -133,15 +130,19 @@ static void command_key(struct screen *s, int key)
 		break;
 	case 'p':
 	case ' ':
-		s->board->is_paused = !s->board->is_paused;
+		s->dashboard->is_paused = !s->dashboard->is_paused;
 		break;
 	case '/':
-		s->page = PAGE_LIST;
+		if (s->page != PAGE_PROCESSES)
+			s->page = PAGE_LIST;
 		s->is_typing = true;
 		break;
 	case '\n':
 	case KEY_ENTER:
 		turn_to(s, PAGE_CPUS);
+		break;
+	case 't':
+		turn_to(s, PAGE_PROCESSES);
 		break;
 	case '?':
 	case 'h':

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/common/live.h"
-#include "host/common/verdict.h"
-#include "host/views/commands.h"
-#include "host/views/top/paint.h"
-#include "host/views/top/screen.h"
+#include "host/client/live.h"
+#include "host/commands/commands.h"
+#include "host/commands/top/paint.h"
+#include "host/commands/top/screen.h"
+#include "host/results/verdict.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -23,12 +23,15 @@
 enum {
 	OPTION_SORT = CLI_LONG_ONLY,
 	OPTION_FILTER,
+	OPTION_SCHEDULER_TRACE,
 };
 
 struct top {
 	struct cli cli;
 	ARRAY(const char *) counters;
-	struct board board;
+	struct dashboard dashboard;
+	bool scheduler_trace;
+	struct usage usage;
 	struct screen screen;
 };
 
@@ -65,6 +68,10 @@ static int take_option(void *context, int key, const char *argument, struct erro
 	struct top *top = context;
 	if (key == OPTION_SORT)
 		return take_sort(&top->screen, argument, err);
+	if (key == OPTION_SCHEDULER_TRACE)
+		return text_to_bool(argument, &top->scheduler_trace)
+			       ? 0
+			       : error_set(err, EINVAL, "expected yes or no, not \"%s\"", argument);
 	if (key == 'C')
 		return array_push(&top->counters, argument) ? 0 : error_no_memory(err);
 	if (text_format(top->screen.filter, sizeof(top->screen.filter), "%s", argument))
@@ -101,19 +108,19 @@ static bool read_keys(struct screen *screen, bool *changed)
 /* Returns once the capture is over, or the user has seen enough. */
 static int show(struct top *top, struct live *live, struct error *err)
 {
-	const struct board *board = &top->board;
+	const struct dashboard *dashboard = &top->dashboard;
 	uint64_t limit = top->cli.interval_count;
 	uint64_t drawn_intervals = 0, next_draw_ns = 0;
 	for (bool changed = true; read_keys(&top->screen, &changed); changed = false) {
-		if (changed || board->intervals != drawn_intervals ||
+		if (changed || dashboard->intervals != drawn_intervals ||
 		    clock_now_ns() >= next_draw_ns) {
 			screen_draw(&top->screen);
-			drawn_intervals = board->intervals;
+			drawn_intervals = dashboard->intervals;
 			next_draw_ns = clock_now_ns() + REDRAW_MS * NS_PER_MS;
 		}
-		if (board->out_of_memory)
+		if (dashboard->out_of_memory)
 			return error_no_memory(err);
-		if (limit && board->intervals >= limit)
+		if (limit && dashboard->intervals >= limit)
 			break;
 
 		int rc = live_step(live, REDRAW_MS, STDIN_FILENO, err);
@@ -157,10 +164,13 @@ static int watch(struct top *top, struct live *live, struct error *err)
 		.counter_count = top->counters.count,
 		.has_resolution = true,
 		.resolution_ns = interval_ns / BINS_PER_INTERVAL,
+		.scheduler_trace = top->scheduler_trace,
 	};
 	rc = live_start(live, &request, err);
 	if (rc == 0)
-		rc = board_init(&top->board, live_stream(live), interval_ns, err);
+		rc = dashboard_init(&top->dashboard, live_stream(live), interval_ns, err);
+	if (rc == 0)
+		rc = usage_init(&top->usage, &top->dashboard, err);
 	if (rc == 0)
 		rc = show_on_terminal(top, live, err);
 	if (rc < 0 || stream_info(live_stream(live))->state != STREAM_RUNNING)
@@ -205,24 +215,29 @@ int command_top(int argc, char **argv)
 		{ OPTION_SORT, "sort", "ORDER",
 		  "start sorted by name (the default), now or total" },
 		{ OPTION_FILTER, "filter", "TEXT", "start with only the names that contain this" },
+		{ OPTION_SCHEDULER_TRACE, "scheduler-trace", "yes|no",
+		  "follow context switches, for the CPUs' use and the processes (default yes)" },
 	};
 	static const struct cli_spec spec = {
 		.usage = "[options] [interval [count]]",
-		.purpose = "Watch counters live, for each CPU. Press ? for the keys.",
+		.purpose = "Watch counters, each CPU's use and the busiest processes. Press ? for "
+			   "the keys.",
 		.examples = "sudo gavial top\n"
 			    "gavial top --target board -C ftrace_softirq_count,ftrace_ipi_latency\n"
 			    "sudo gavial top --sort now 250ms\n",
-		.shared = CLI_TARGET | CLI_INTERVAL | CLI_STRICT,
+		.shared = CLI_TARGET | CLI_INTERVAL | CLI_STRICT | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = take_option,
 	};
-	struct top top = { .screen.board = &top.board };
+	struct top top = { .scheduler_trace = true,
+			   .screen = { .dashboard = &top.dashboard, .usage = &top.usage } };
 	int status = cli_parse(&top.cli, &spec, &top, argc, argv);
 	if (status == STATUS_CONTINUE)
 		status = run(&top);
 	screen_free(&top.screen);
-	board_free(&top.board);
+	usage_free(&top.usage);
+	dashboard_free(&top.dashboard);
 	free(top.counters.items);
 	return status;
 }

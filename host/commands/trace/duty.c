@@ -1,10 +1,10 @@
-#include "host/analyses/duty.h"
+#include "host/commands/trace/duty.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "host/common/json.h"
-#include "host/common/terminal.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/text.h"
 
 struct cpu_duty {
@@ -104,7 +104,9 @@ static const char *event_with(const struct stream *s, const char *prefix)
 
 bool duty_applies(const struct stream *s)
 {
-	return event_with(s, DUTY_BEGIN_PREFIX) && event_with(s, DUTY_END_PREFIX);
+	/* The event that began a period may lie outside a range of time. */
+	return !narrowing_limits_time(stream_narrowing(s)) && event_with(s, DUTY_BEGIN_PREFIX) &&
+	       event_with(s, DUTY_END_PREFIX);
 }
 
 static double percent_of(const struct results *r, uint64_t time_ns)

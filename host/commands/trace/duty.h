@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/analyses/results.h"
+#include "host/results/results.h"
 
 /* The ids of the two logged counters start so, which is how a saved capture tells them. */
 #define DUTY_BEGIN_PREFIX "ftrace_between_begin_"

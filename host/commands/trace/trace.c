@@ -2,12 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/analyses/analysis.h"
-#include "host/analyses/commands.h"
-#include "host/analyses/duty.h"
-#include "host/analyses/event_list.h"
-#include "host/analyses/hit_text.h"
-#include "host/common/json.h"
+#include "host/analysis/analysis.h"
+#include "host/analysis/event_list.h"
+#include "host/commands/commands.h"
+#include "host/commands/trace/duty.h"
+#include "host/results/hit_text.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 
 enum {
 	KEY_BETWEEN = CLI_LONG_ONLY,
@@ -114,6 +115,8 @@ static void on_hit(void *context, const struct hit *hit)
 	} else {
 		buffer_clear(&run->line);
 		hit_add_line(&run->line, stream, hit, run->raw);
+		if (run->line.failed)
+			terminal_out_of_memory();
 		puts(buffer_text(&run->line));
 	}
 }
@@ -190,7 +193,7 @@ int command_trace(int argc, char **argv)
 		.purpose = "Log events from all CPUs in time order, with their tasks and fields.",
 		.examples = "gavial trace -e sched_process_exec,sched_process_exit -- make\n"
 			    "gavial trace -q --between softirq_entry,softirq_exit 1\n",
-		.shared = ANALYSIS_SHARED,
+		.shared = ANALYSIS_SHARED | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = take,

@@ -1,4 +1,4 @@
-#include "host/analyses/action.h"
+#include "host/commands/watch/action.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -9,10 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/common/json.h"
+#include "host/client/stop.h"
+#include "host/text/json.h"
 #include "support/array.h"
 #include "support/buffer.h"
+#include "support/child.h"
+#include "support/clock.h"
 
+#define ABANDONED_PATIENCE_NS NS_PER_S
 #define SHELL "/bin/sh"
 
 struct environment {
@@ -143,5 +147,8 @@ bool action_is_running(struct action *a)
 
 void action_wait(struct action *a)
 {
-	collect(a, 0);
+	if (a->pid && (ferror(stdout) || stop_output_is_gone()))
+		child_end(a->pid, ABANDONED_PATIENCE_NS);
+	else
+		collect(a, 0);
 }

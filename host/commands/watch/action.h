@@ -24,4 +24,5 @@ void action_start(struct action *a, json_t *details);
 /* Collects the command if it has ended. */
 bool action_is_running(struct action *a);
 
+/* Waits for its end. If our standard output is lost, it has only a second more. */
 void action_wait(struct action *a);

@@ -1,14 +1,14 @@
 /* gavial watch: runs a command when an event occurs, or a counter passes a threshold. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/analyses/analysis.h"
-#include "host/analyses/commands.h"
-#include "host/analyses/event_list.h"
-#include "host/analyses/watcher.h"
-#include "host/common/json.h"
+#include "events/catalogue/bound.h"
+#include "host/analysis/analysis.h"
+#include "host/analysis/event_list.h"
+#include "host/commands/commands.h"
+#include "host/commands/watch/watcher.h"
+#include "host/text/json.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -52,18 +52,11 @@ static int set_bound(struct watcher *w, bool below, const char *text, struct err
 	if (!watch || watch->has_bound)
 		return error_set(err, EINVAL, "each %s comes after a -C of its own", option);
 
-	char *end;
-	uint64_t ns = 0;
-	double bound = strtod(text, &end);
-	watch->bound_is_time = *end && clock_parse_duration(text, 0, &ns);
-	if (watch->bound_is_time)
-		bound = (double)ns;
-	else if (*end || end == text || !isfinite(bound))
+	if (!bound_parse(text, &watch->threshold.bound, &watch->bound_is_time))
 		return error_set(err, EINVAL,
 				 "%s takes a number, or a time such as 5ms, not \"%s\"", option,
 				 text);
 	watch->has_bound = true;
-	watch->threshold.bound = bound;
 	watch->threshold.below = below;
 	return 0;
 }
@@ -188,7 +181,7 @@ int command_watch(int argc, char **argv)
 		.examples = "gavial watch -e mce:mce_record --run 'logger \"$GAVIAL_TEXT\"'\n"
 			    "gavial watch -C ftrace_thermal_temperature --above 85 --run ./cool\n"
 			    "gavial watch -C 'ftrace_softirq_time[net_rx]' --above 2ms\n",
-		.shared = ANALYSIS_SHARED,
+		.shared = ANALYSIS_SHARED | CLI_PID,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
 		.take = take,

@@ -1,4 +1,4 @@
-#include "host/analyses/watcher.h"
+#include "host/commands/watch/watcher.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -6,10 +6,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "host/analyses/hit_text.h"
-#include "host/analyses/results.h"
-#include "host/common/json.h"
-#include "host/common/terminal.h"
+#include "events/catalogue/bound.h"
+#include "host/results/hit_text.h"
+#include "host/results/results.h"
+#include "host/text/json.h"
+#include "host/text/terminal.h"
 #include "support/clock.h"
 #include "support/text.h"
 
@@ -115,7 +116,8 @@ static bool on_passed(void *context, const struct passing *passing)
 static bool is_for(const struct watch *watch, const struct series *series)
 {
 	return strcasecmp(watch->counter, series->counter) == 0 &&
-	       (!*watch->group || strcasecmp(watch->group, series->group) == 0);
+	       (!*watch->group || strcasecmp(watch->group, series->group) == 0 ||
+		(series->group_name && strcasecmp(watch->group, series->group_name) == 0));
 }
 
 static void on_hit(void *context, const struct hit *hit)
@@ -139,19 +141,11 @@ static void on_sample(void *context, const struct sample *sample)
 {
 	struct watcher *w = context;
 	const struct stream_series *s = stream_series(live_stream(w->live), sample->series);
-	double value = wide_to_double(wide_from(sample->value, s->series.is_unsigned)) *
-		       s->counter->multiplier;
-
 	for (size_t i = 0; !*s->series.part && i < w->watches.count; i++) {
 		struct watch *watch = &w->watches.items[i];
-		if (watch->is_event || !is_for(watch, &s->series))
-			continue;
-		if (s->series.kind == SERIES_AMOUNT)
-			threshold_amount(&watch->threshold, sample->time_ns, value);
-		else
-			threshold_level(&watch->threshold,
-					&(struct passing){ sample->time_ns, sample->cpu,
-							   sample->series, value });
+		if (!watch->is_event && is_for(watch, &s->series))
+			threshold_sample(&watch->threshold, s->counter, s->series.is_unsigned,
+					 sample);
 	}
 }
 
@@ -164,29 +158,27 @@ static void on_timing(void *context, const struct timing *timing)
 			threshold_timing(&w->watches.items[i].threshold, timing);
 }
 
-/* A counter that stays at 0 may never get a series, so its definition has to tell its kind. */
-static enum series_kind kind_of(const struct counter *c)
+/* A formula is a level that is read once in each window. With no group named, it is the whole. */
+static void on_formula(void *context, const struct formula_reading *r)
 {
-	if (c->span_end || c->measure != MEASURE_COUNT)
-		return SERIES_TIMING;
-	return c->class == COUNTER_ABSOLUTE ? SERIES_LEVEL : SERIES_AMOUNT;
+	struct watcher *w = context;
+	const struct series *series = &r->series->series;
+	for (size_t i = 0; i < w->watches.count; i++) {
+		struct watch *watch = &w->watches.items[i];
+		if (!watch->is_event && is_for(watch, series) && !*watch->group == !*series->group)
+			threshold_level(
+				&watch->threshold,
+				&(struct passing){ r->to_ns, r->cpu, series->id, r->value });
+	}
 }
 
-/* Refuses a watch that could never fire, or would fire for the wrong reason. */
 static int check_watch(const struct watch *watch, const struct counter *counter, struct error *err)
 {
-	if (counter->derived)
-		return error_set(err, EINVAL, "%s has no values to watch: Streamline derives it",
-				 counter->id);
-	if (*watch->group && !counter_is_grouped(counter))
+	int rc = bound_check(counter, watch->bound_is_time, err);
+	if (rc == 0 && *watch->group && !counter_is_grouped(counter) && !counter->formula)
 		return error_set(err, EINVAL, "%s has no groups; leave out [%s]", counter->id,
 				 watch->group);
-	if (watch->bound_is_time && watch->kind != SERIES_TIMING &&
-	    !text_equal(counter->units, "ns"))
-		return error_set(err, EINVAL,
-				 "%s is not a time; give its threshold as a plain number",
-				 counter->id);
-	return 0;
+	return rc;
 }
 
 static void learn_kinds(struct watcher *w, bool definitions_are_whole)
@@ -198,7 +190,7 @@ static void learn_kinds(struct watcher *w, bool definitions_are_whole)
 			const struct counter *counter = stream_counter(stream, c);
 			if (strcasecmp(counter->id, watch->counter) != 0)
 				continue;
-			watch->kind = kind_of(counter);
+			watch->kind = threshold_kind_of(counter);
 			if (definitions_are_whole && check_watch(watch, counter, &w->refusal) < 0)
 				stream_abort(stream, w->refusal.text);
 		}
@@ -253,11 +245,15 @@ int watcher_attach(struct watcher *w, struct live *live, struct error *err)
 		.progress = on_progress,
 	};
 
+	uint64_t window_ns = w->cli->interval_ns ? w->cli->interval_ns : THRESHOLD_WINDOW_NS;
 	w->live = live;
+	w->formulas = (struct formula_feed){
+		.to_ns = UINT64_MAX, .width_ns = window_ns, .read = on_formula, .context = w
+	};
 	for (size_t i = 0; i < w->watches.count; i++) {
 		struct watch *watch = &w->watches.items[i];
 		watch->watcher = w;
-		watch->threshold.window_ns = w->cli->interval_ns ? w->cli->interval_ns : NS_PER_S;
+		watch->threshold.window_ns = window_ns;
 		watch->threshold.passed = on_passed;
 		watch->threshold.context = watch;
 		watch->action = (struct action){ .command = w->command,
@@ -265,7 +261,8 @@ int watcher_attach(struct watcher *w, struct live *live, struct error *err)
 						 .output_to_stderr = w->cli->json };
 	}
 	learn_kinds(w, false);
-	return stream_add_sink(live_stream(live), (struct sink){ &ops, w }, err);
+	int rc = formula_feed_attach(&w->formulas, live_stream(live), err);
+	return rc < 0 ? rc : stream_add_sink(live_stream(live), (struct sink){ &ops, w }, err);
 }
 
 void watcher_free(struct watcher *w)
@@ -275,4 +272,5 @@ void watcher_free(struct watcher *w)
 		threshold_free(&w->watches.items[i].threshold);
 	}
 	free(w->watches.items);
+	formula_feed_free(&w->formulas);
 }

@@ -1,9 +1,10 @@
 /* watcher.h: a sink that reports events and counters past their bounds, and runs a command. */
 #pragma once
 
-#include "host/analyses/action.h"
-#include "host/analyses/threshold.h"
-#include "host/common/live.h"
+#include "events/formulas/threshold.h"
+#include "host/client/live.h"
+#include "host/commands/watch/action.h"
+#include "host/stream/formula_feed.h"
 #include "support/array.h"
 
 /* One event or counter. */
@@ -34,6 +35,7 @@ struct watcher {
 	ARRAY(struct watch) watches;
 
 	struct live *live;
+	struct formula_feed formulas;
 	uint64_t firings;
 	bool has_started;
 	struct error refusal;

@@ -1,6 +1,7 @@
 /*
  * recursion.c: a write to /sys/kernel/debug/recursion makes three nested calls of recursion_step(),
  * each sleeping 50 ms. The innermost also waits until 60 writers have got that far.
+ * A read of one byte calls copied_step(), and a longer one its copy.
  */
 #include <linux/completion.h>
 #include <linux/debugfs.h>
@@ -38,11 +39,32 @@ static ssize_t on_write(struct file *opened, const char __user *text, size_t siz
 	return recursion_step(DEPTH) == DEPTH ? size : -EIO;
 }
 
-static const struct file_operations operations = { .owner = THIS_MODULE, .write = on_write };
+static int copy_of_step(void) __asm__("copied_step.constprop.0");
+
+static int copied_step(void)
+{
+	return 1;
+}
+
+static int copy_of_step(void)
+{
+	return 2;
+}
+
+static ssize_t on_read(struct file *opened, char __user *text, size_t size, loff_t *offset)
+{
+	int (*volatile step)(void) = size == 1 ? copied_step : copy_of_step;
+
+	return step() ? 0 : -EIO;
+}
+
+static const struct file_operations operations = { .owner = THIS_MODULE,
+						   .read = on_read,
+						   .write = on_write };
 
 static int __init start(void)
 {
-	file = debugfs_create_file("recursion", 0200, NULL, NULL, &operations);
+	file = debugfs_create_file("recursion", 0600, NULL, NULL, &operations);
 	return PTR_ERR_OR_ZERO(file);
 }
 

@@ -4,6 +4,9 @@
 #define CREATE_TRACE_POINTS
 #include "vendor_events.h"
 
+EXPORT_TRACEPOINT_SYMBOL_GPL(mce_thermal_throttle_hot);
+EXPORT_TRACEPOINT_SYMBOL_GPL(mce_thermal_throttle_cold);
+
 static int fire(const char *text, void (*tracepoint)(u64 count))
 {
 	u64 count;

@@ -33,12 +33,17 @@ static const struct {
 	{ "test/odd", ANY, FIELD("int small", 8, 4, 1) "\nprint fmt: \"%d\", ({ what ? })(\n" },
 	{ "test/hex", ANY,
 	  SMALL NAME PRINT("\"%s\", __print_hex(__get_dynamic_array(name), REC->small)") },
+	{ "twin/value", ANY, PLAIN },
 	{ "probe/call", ANY, FIELD("u64 sp", 16, 8, 0) NO_PRINT },
 	{ "probe/return", ANY, FIELD("u64 sp", 16, 8, 0) NO_PRINT },
+	{ "probe/go", ANY,
+	  FIELD("u32 role", 8, 4, 0) FIELD("u64 sp", 16, 8, 0) FIELD("u64 goroutine", 24, 8, 0)
+		  FIELD("u64 stack_top", 32, 8, 0) NO_PRINT },
 	{ "irq/softirq_entry", ANY, SOFTIRQ },
 	{ "irq/softirq_exit", ANY, SOFTIRQ },
 	{ "irq/irq_handler_entry", ANY, PLAIN },
 	{ "irq/irq_handler_exit", ANY, PLAIN },
+	{ "sched/sched_switch", ANY, PLAIN },
 	{ "power/cpu_idle", ANY, FIELD("u32 state", 8, 4, 0) NO_PRINT },
 	{ "irq_vectors/local_timer_entry", X86, PLAIN },
 	{ "irq_vectors/local_timer_exit", X86, PLAIN },
@@ -147,7 +152,7 @@ static uint64_t symbol_address(void *context, const char *name)
 	return 0xca11;
 }
 
-void rig_open(struct rig *r, unsigned cpu_count, uint64_t resolution_ns, bool arm)
+void rig_open_with(struct rig *r, struct engine_config config, bool arm)
 {
 	static const struct sink_ops ops = { .series = on_series,
 					     .sample = on_sample,
@@ -160,12 +165,16 @@ void rig_open(struct rig *r, unsigned cpu_count, uint64_t resolution_ns, bool ar
 	*r = (struct rig){ .arm = arm };
 	assert_int_equal(formats_open(&r->formats, &source, NULL), 0);
 
-	struct engine_config config = { .formats = r->formats,
-					.cpu_count = cpu_count,
-					.resolution_ns = resolution_ns,
-					.sink = { &ops, r },
-					.symbol_address = symbol_address };
+	config.formats = r->formats;
+	config.sink = (struct sink){ &ops, r };
+	config.symbol_address = symbol_address;
 	assert_int_equal(engine_open(&r->engine, &config, NULL), 0);
+}
+
+void rig_open(struct rig *r, unsigned cpu_count, uint64_t resolution_ns, bool arm)
+{
+	struct engine_config config = { .cpu_count = cpu_count, .resolution_ns = resolution_ns };
+	rig_open_with(r, config, arm);
 }
 
 void rig_close(struct rig *r)

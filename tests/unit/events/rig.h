@@ -1,7 +1,7 @@
 /* rig.h: an engine on a made-up kernel, with a sink that keeps all it gets. */
 #pragma once
 
-#include "events/engine.h"
+#include "events/engine/engine.h"
 #include "support/array.h"
 
 #define RIG_ORIGIN_NS UINT64_C(5000000000)
@@ -38,6 +38,9 @@ struct rig {
 };
 
 void rig_open(struct rig *r, unsigned cpu_count, uint64_t resolution_ns, bool arm);
+
+/* Fills in the formats, the sink and the symbols. */
+void rig_open_with(struct rig *r, struct engine_config config, bool arm);
 void rig_close(struct rig *r);
 
 /* Returns the counter's first channel. */

@@ -36,12 +36,25 @@ static void log_sample(void *log, const struct sample *s)
 	LOG_NUMBERS(log, s->time_ns, s->series, s->cpu, (uint32_t)s->tid, (uint64_t)s->value);
 }
 
+static void log_distribution(struct buffer *log, const struct distribution *d)
+{
+	LOG_NUMBERS(log, d->count, d->min_ns, d->max_ns, d->is_signed, d->is_coarse);
+	for (size_t i = 0; i < d->bucket_count; i++)
+		buffer_printf(log, "%" PRId32 "*%" PRIu64 " ", d->buckets[i].key,
+			      d->buckets[i].count);
+}
+
 static void log_timing(void *log, const struct timing *t)
 {
-	const struct distribution *d = t->durations;
-	LOG_NUMBERS(log, t->time_ns, t->series, t->cpu, t->from_cpu, (uint32_t)t->tid, d->count,
-		    d->sum_ns, d->min_ns, d->max_ns);
-	log_numbers(log, d->buckets, DISTRIBUTION_BUCKETS);
+	LOG_NUMBERS(log, t->time_ns, t->series, t->cpu, t->from_cpu, (uint32_t)t->tid,
+		    t->durations->sum_ns);
+	log_distribution(log, t->durations);
+}
+
+static void log_values(void *log, const struct values *v)
+{
+	LOG_NUMBERS(log, v->time_ns, v->series, v->cpu, (uint32_t)v->tid);
+	log_distribution(log, v->distribution);
 }
 
 static void log_hit(void *log, const struct hit *h)
@@ -89,14 +102,16 @@ static int deliver(struct link *l)
 
 static void link_open(struct link *l)
 {
-	static const struct sink_ops ops = { log_fact, log_series, log_sample,	 log_timing,
-					     log_hit,  log_notice, log_progress, log_end };
+	static const struct sink_ops ops = { log_fact,	 log_series,   log_sample,
+					     log_timing, log_values,   log_hit,
+					     log_notice, log_progress, log_end };
 	*l = (struct link){ .reader = { .sink = { &ops, &l->log }, .route = log_route } };
+	extension_write_series(
+		&l->writer, &(struct series){ AMOUNT, SERIES_AMOUNT, true, "a", "g", "p", NULL });
 	extension_write_series(&l->writer,
-			       &(struct series){ AMOUNT, SERIES_AMOUNT, true, "a", "g", "p" });
+			       &(struct series){ TIMING, SERIES_TIMING, false, "t", "", "", NULL });
 	extension_write_series(&l->writer,
-			       &(struct series){ TIMING, SERIES_TIMING, false, "t", "", "" });
-	extension_write_series(&l->writer, &(struct series){ LOG, SERIES_LOG, false, "l", "", "" });
+			       &(struct series){ LOG, SERIES_LOG, false, "l", "", "", NULL });
 	assert_int_equal(deliver(l), 0);
 	assert_contains(buffer_text(&l->log), "series 0 0 1 a g p\nseries 1 2 0 t  \n");
 }
@@ -128,11 +143,12 @@ static void the_rare_messages_come_back(void **state)
 static void write_seeded(struct extension_writer *w, struct buffer *log, unsigned short seed[3])
 {
 	uint64_t numbers[8];
-	struct distribution d = { 0 };
+	struct distribution d = { 0 }, signed_d = { .is_signed = true };
 	size_t count = 1 + (size_t)nrand48(seed) % ARRAY_SIZE(numbers);
 	for (size_t i = 0; i < count; i++) {
 		numbers[i] = (uint64_t)seeded_number(seed);
 		distribution_add(&d, numbers[i]);
+		distribution_add(&signed_d, numbers[i]);
 	}
 	uint32_t cpu = (uint32_t)nrand48(seed) % FRAME_MAX_CPUS;
 	int32_t tid = (int32_t)seeded_number(seed);
@@ -142,12 +158,18 @@ static void write_seeded(struct extension_writer *w, struct buffer *log, unsigne
 	struct timing timing = { (uint64_t)seeded_number(seed), TIMING, cpu, cpu - 1, tid, &d };
 	struct hit hit = { sample.time_ns,	     LOG,   cpu,     1,	       tid,
 			   (const uint8_t *)numbers, count, numbers, count - 1 };
+	struct values values = { (uint64_t)seeded_number(seed), AMOUNT, cpu, tid,
+				 tid & 1 ? &signed_d : &d };
+	extension_write_values(w, &values);
+	log_values(log, &values);
 	extension_write_sample(w, &sample);
 	extension_write_timing(w, &timing);
 	extension_write_hit(w, &hit);
 	log_sample(log, &sample);
 	log_timing(log, &timing);
 	log_hit(log, &hit);
+	distribution_free(&d);
+	distribution_free(&signed_d);
 }
 
 static void any_data_comes_back(void **state)
@@ -181,12 +203,19 @@ static void the_layout_of_version_1_is_fixed(void **state)
 	extension_write_timing(&w, &(struct timing){ 11, 1, 1, 0, 9, &d });
 	distribution_add(&d, 9);
 	extension_write_timing(&w, &(struct timing){ 11, 1, 1, NO_CPU, 0, &d });
+	distribution_add(&d, 9);
+	extension_write_timing(&w, &(struct timing){ 11, 1, 1, NO_CPU, 0, &d });
+	extension_write_values(&w, &(struct values){ 12, 0, 1, 9, &d });
+	distribution_free(&d);
 	extension_write_end(&w, 13);
 	assert_bytes(&w.frame, "\x3c"
 			       "\1\x0a\0\1\5"
 			       "\2\2\0\1\x09\5"
 			       "\3\x7f\1\1\0\x09\2"
 			       "\4\0\1\1\x7f\0\x0b\2\x09\5\1\1"
+			       "\x16\4\0\0\0\2\4\x0f\2"
+			       "\4\0\1\1\x7f\0\x14\2\x09\5\1\2"
+			       "\x17\x0b\0\0\0\1\0\1\x09\0\2\7\2\4\x0f\2"
 			       "\x15\1\0\0\0\x0d");
 	buffer_free(&w.frame);
 }
@@ -210,6 +239,17 @@ static void later_additions_are_skipped(void **state)
 	link_close(&l);
 }
 
+/* 16, 63, and three more: one of 16 to 31, and two of 32 to 63. */
+static void spans_without_buckets_are_coarse(void **state)
+{
+	(void)state;
+	struct link l;
+	link_open(&l);
+	assert_int_equal(deliver_bytes(&l, LITERAL("\4\0\1\0\0\0\x3f\x10\x3f\3\2\3")), 0);
+	assert_contains(buffer_text(&l.log), " 5 10 3f 0 1 16*1 21*1 42*2 63*1 ");
+	link_close(&l);
+}
+
 static void the_sink_never_sees_nonsense(void **state)
 {
 	(void)state;
@@ -222,7 +262,11 @@ static void the_sink_never_sees_nonsense(void **state)
 		LITERAL("\5\0\2\0\0\0\0\x3f\1"),       /* a stack that is cut off */
 		LITERAL("\x11\6\0\0\0\4\0\0\0\0\0"),   /* a series out of turn */
 		LITERAL("\x12\2\0\0\0\4\1"),	       /* a route to a timing series */
-		LITERAL("\x0f"),		       /* an unknown message without a length */
+		LITERAL("\x16\3\0\0\0\2\4\0"),	       /* a bucket twice */
+		LITERAL("\x16\3\0\0\0\2\4\x0e\4\0\1\0\0\0\x0b\2\x09\5\1\2"), /* counts that differ
+									      */
+		LITERAL("\x17\x09\0\0\0\0\0\0\0\0\2\0\1\6"), /* a minimum outside its bucket */
+		LITERAL("\x0f"), /* an unknown message without a length */
 	};
 	struct link l;
 	link_open(&l);
@@ -240,6 +284,7 @@ int main(void)
 		cmocka_unit_test(any_data_comes_back),
 		cmocka_unit_test(the_layout_of_version_1_is_fixed),
 		cmocka_unit_test(later_additions_are_skipped),
+		cmocka_unit_test(spans_without_buckets_are_coarse),
 		cmocka_unit_test(the_sink_never_sees_nonsense),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

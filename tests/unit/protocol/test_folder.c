@@ -113,6 +113,22 @@ static void a_frame_larger_than_the_readers_window_comes_from_a_file(void **stat
 	close(fd);
 }
 
+static void a_large_frame_keeps_its_place(void **state)
+{
+	(void)state;
+	/* An initialiser this long takes clang's analyser many minutes. */
+	static uint8_t frame[100000];
+	frame[0] = FRAME_EXTERNAL;
+	frame[sizeof(frame) - 1] = 'z';
+
+	struct folder_writer *w = start("AbC");
+	assert_int_equal(folder_writer_add(w, frame, sizeof(frame), NULL), 0);
+	assert_int_equal(folder_writer_add(w, "\x3cY", 2, NULL), 0);
+	assert_int_equal(folder_writer_add(w, "\nx", 2, NULL), 0);
+	finish(w);
+	assert_frames("AbCzYx");
+}
+
 static void a_cut_off_capture_gives_a_true_beginning(void **state)
 {
 	(void)state;
@@ -234,6 +250,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			a_frame_larger_than_the_readers_window_comes_from_a_file, make_home,
 			remove_home),
+		cmocka_unit_test_setup_teardown(a_large_frame_keeps_its_place, make_home,
+						remove_home),
 		cmocka_unit_test_setup_teardown(a_cut_off_capture_gives_a_true_beginning, make_home,
 						remove_home),
 		cmocka_unit_test_setup_teardown(an_old_capture_stays_until_the_new_one_starts,

@@ -56,6 +56,18 @@ static void numbers_are_read_whole_and_in_range(void **state)
 	assert_false(text_to_u64("12k", &positive));
 }
 
+static void sizes_are_read_as_people_write_them(void **state)
+{
+	const char *const same[] = { "1572864", "1572864B", "1536k", "1.5M", "1.5 MB", "1.5MiB" };
+	const char *const wrong[] = { "", "M", "-1", "1X", "1MM", "1Mi", "9999999T", "inf" };
+	uint64_t bytes;
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
+		assert_true(text_to_size(same[i], &bytes) && bytes == 1572864);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
+		assert_false(text_to_size(wrong[i], &bytes));
+}
+
 static void text_cannot_reach_the_terminal(void **state)
 {
 	static const char text[] = "a\x1b[2J\n\xc3\xa9\xc2\x9b\xff\xed\xa0\x80";
@@ -87,6 +99,7 @@ int main(void)
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(durations_need_a_unit_and_must_fit),
 		cmocka_unit_test(numbers_are_read_whole_and_in_range),
+		cmocka_unit_test(sizes_are_read_as_people_write_them),
 		cmocka_unit_test(text_cannot_reach_the_terminal),
 		cmocka_unit_test(only_a_near_word_is_suggested),
 	};

@@ -1,24 +1,13 @@
 // A chart: one counter's row in the timeline.
 
-const CHART_HEIGHT = 84;
-const STRIP_HEIGHT = 20;
-const SPLIT_HEIGHT = 320;  // the most that CPU strips take, unless there are more CPUs than pixels
-const MIN_STEP_PIXELS = 1.5;
-
-// A round multiple of the cell width that is wide enough to see.
-function stepWidth(view, pixels) {
-  const least = (view.to - view.from) * MIN_STEP_PIXELS / pixels, cell = cpuGrid.width;
-  if (least <= cell) return cell;
-  return roundUp(least) % cell ? Math.ceil(least / cell) * cell : roundUp(least);
-}
-
 // A measure turns steps into what is drawn: `value` of one step, its `text`, and the scale's note.
 function amountMeasure(series) {
   const perSecond = series.about.display === 'hertz';
   return {
     stacks: true,
     value: (steps, i) => steps.sum[i] * series.scale * (perSecond ? 1e9 / steps.durationOf(i) : 1),
-    text: (value, format) => format(value, series.units) + (perSecond ? '/s' : ''),
+    text: (value, format) => (series.isTime ? durationText(value) : format(value, series.units)) +
+        (perSecond ? '/s' : ''),
     note: steps => perSecond ? '' : ` per ${durationText(steps.width)}`,
   };
 }
@@ -26,7 +15,8 @@ function amountMeasure(series) {
 function levelMeasure(series) {
   const pick = (steps, i) => {
     if (series.about.display === 'minimum') return steps.min[i];
-    return series.about.display === 'average' ? steps.sum[i] / steps.count[i] : steps.max[i];
+    if (series.about.display !== 'average') return steps.max[i];
+    return steps.sum[i] / (series.isInFlight ? steps.durationOf(i) : steps.count[i]);
   };
   return {
     value: (steps, i) => steps.count[i] ? pick(steps, i) * series.scale : NaN,
@@ -43,11 +33,33 @@ const SPAN_MEASURES = {
     text: (value, format) => format(value),
     note: perStep
   },
-  mean: {value: (steps, i) => steps.sum[i] / steps.count[i], text: durationText},
-  longest: {value: (steps, i) => steps.count[i] ? steps.max[i] : NaN, text: durationText},
+  mean: {isDotted: true, value: (steps, i) => steps.sum[i] / steps.count[i], text: durationText},
+  longest: {
+    isDotted: true,
+    value: (steps, i) => steps.count[i] ? steps.max[i] : NaN,
+    text: durationText
+  },
 };
 
-const runningMeasure = cpus => ({
+const percentileMeasure = (series, thousandths) => ({
+  thousandths,
+  isDotted: true,
+  text: value => series.isTime ? durationText(value) : shortText(value, series.units),
+});
+
+// What a chart can draw, by name. The first is the usual one.
+function measuresOf(series) {
+  const percentiles = Object.entries(hasDistribution(series) ? PERCENTILES : {})
+                          .map(([name, part]) => [name, percentileMeasure(series, part)]);
+  const own = series.formula     ? {value: {text: value => fineText(value, series.units)}}
+      : series.kind === 'level'  ? {level: levelMeasure(series)}
+      : series.kind === 'amount' ? {sum: amountMeasure(series)}
+      : series.about.isLatency   ? {longest: SPAN_MEASURES.longest, ...SPAN_MEASURES}
+                                 : SPAN_MEASURES;
+  return new Map([...Object.entries(own), ...percentiles]);
+}
+
+const shareMeasure = cpus => ({
   stacks: true,
   top: 100,
   value: (steps, i) => 100 * steps.sum[i] / steps.durationOf(i) / cpus,
@@ -80,125 +92,172 @@ function scaleOf({low, high}, mayFloat) {
 
 const peakAt = (rows, index) => rows.reduce((peak, row) => Math.max(peak, row.steps.max[index]), 0);
 
-function swatch(colour) {
-  const node = element('span', 'swatch');
-  node.style.background = colour;
-  return node;
+// Where a cell's longest span lay: it ended inside the cell, or inside the wider bin of a slow
+// host.
+function rangeOfLongest(cell) {
+  const wide = marks.find(mark => mark.kind === 'coarsened' && overlaps(mark, cell));
+  const to = wide ? Math.max(cell.to, wide.count ? cell.from + wide.count : wide.to) : cell.to;
+  return snap({from: cell.from - cell.value, to}, cell.lane.width);
 }
 
-class Chart {
-  constructor(counter, onChange) {
-    Object.assign(this, counter);
-    const {title, name, description} = this.series.about;
-    this.title = [title, name].filter(Boolean).join(': ') || this.series.counter;
-    this.spanMeasure = this.series.about.isLatency ? 'longest' : 'time';
-    this.figure = element('span', 'figure cut');
-    this.legend = element('div', 'legend');
-    this.canvas = element('canvas');
-    this.canvas.setAttribute('role', 'img');
-    this.canvas.setAttribute('aria-label', this.title);
+// A link to the longest span of some lanes, which `row` shows.
+function longestLink(lanes, range, ns, row, ...words) {
+  const go = () => {
+    const cell = findGreatest(lanes, range);
+    goToMoment(rangeOfLongest(cell), row, row.placeOf(cell));
+  };
+  return Object.assign(button('link longest', go, ...words, durationText(ns)), {title: 'Go there'});
+}
 
-    const heading = cutText('h3', this.title);
-    heading.title = [this.title, this.series.counter, description].filter(Boolean).join('\n');
-    const summary = element('div', 'summary', this.figure);
-    if (this.series.kind === 'timing') summary.append(this.measureChooser(onChange));
-    this.row =
-        element('div', 'row', element('div', 'label', heading, summary, this.legend), this.canvas);
-    this.row.dataset.counter = this.series.counter;
+class Chart extends Row {
+  constructor(members, colours) {
+    const [series] = members, {counter, title, about} = series;
+    super(counter, title, about.description);
+    Object.assign(this, {series, colours, allMembers: members});
+    this.marks = series.id === RUNNING ? schedulerMarks : counterMarks;
+    this.node.dataset.counter = counter;
+    this.figure = element('span', 'figure');
+    this.details = element('div', 'details');
+    this.legend = element('div', 'legend');
+    this.label.append(element('div', 'summary', this.figure), this.details, this.legend);
+    this.measures = measuresOf(members.find(hasDistribution) ?? series);
+    if (this.measures.size > 1) this.figure.after(this.chooser = this.makeChooser());
+    // Colours are given now, so that a filter does not change them.
+    layersOf(members, colours);
   }
 
-  measureChooser(onChange) {
+  get usualMeasure() {
+    return this.measures.keys().next().value;
+  }
+
+  makeChooser() {
     const select = element('select', '',
-                           ...Object.keys(SPAN_MEASURES).map(name => element('option', '', name)));
-    select.value = this.spanMeasure;
-    select.setAttribute('aria-label', 'What to draw of the spans');
-    select.onchange = () => {
-      this.spanMeasure = select.value;
-      onChange();
-    };
+                           ...[...this.measures.keys()].map(name => element('option', '', name)));
+    select.autocomplete = 'off';
+    select.setAttribute('aria-label', `What to draw of ${this.name}`);
+    select.onchange = () => change(state => {
+      if (select.value === this.usualMeasure) state.measures.delete(this.name);
+      else state.measures.set(this.name, select.value);
+    });
     return select;
   }
 
-  get measure() {
-    if (this.series.id === RUNNING) return runningMeasure(this.isSplit ? 1 : capture.cpus);
-    if (this.series.kind === 'timing') return SPAN_MEASURES[this.spanMeasure];
-    return this.series.kind === 'level' ? levelMeasure(this.series) : amountMeasure(this.series);
+  get isShare() {
+    return this.series.id === RUNNING || this.series.isResidency;
   }
 
-  matches(filter) {
-    return [this.title, ...this.members.map(series => series.label)].some(
-        text => text.toLowerCase().includes(filter));
+  get measure() {
+    if (this.isShare) return shareMeasure(this.isSplit ? 1 : cpusSharing(this.series));
+    return this.measures.get(this.measureName);
   }
 
   layOut(state) {
-    this.row.hidden = !this.matches(state.filter);
-    this.isSplit = state.isSplit && this.series.perCpu;
+    this.members = this.allMembers.filter(series => state.filter.hasSeries(series));
+    this.node.hidden = !this.members.length;
+    this.lanes = this.members.flatMap(series => series.lanes);
 
-    const named = this.isSplit || !this.series.group ? [] : this.layers;
+    const chosen = state.measures.get(this.name);
+    this.measureName = this.measures.has(chosen) ? chosen : this.usualMeasure;
+    if (this.chooser) this.chooser.value = this.measureName;
+
+    // Distributions are kept for all CPUs together.
+    this.isSplit = state.isSplit && this.series.perCpu && !this.measure.thousandths;
+    this.layers = this.isSplit ? this.cpuLayers() : layersOf(this.members, this.colours);
+    // Formulas do not add up, so the smallest groups have no line together.
+    if (this.series.formula)
+      this.layers = this.layers.filter(({members}) => !(members?.length > 1));
+    this.setStrips(this.isSplit ? this.layers : []);
+    const named = this.isSplit || !this.members.some(one => one.group) ? [] : this.layers;
     this.legend.replaceChildren(...named.map(
         layer => element('span', 'cut', swatch(state.theme.palette[layer.colour]), layer.name)));
-    const strip = clamp(Math.floor(SPLIT_HEIGHT / this.cpus.length), 2, STRIP_HEIGHT);
-    const height = this.isSplit ? PLOT_TOP + this.cpus.length * strip + 4 : CHART_HEIGHT;
-    this.row.style.minHeight = `${height}px`;
+  }
+
+  placeOf({from, lane}) {
+    return {time: from, strip: this.strips.findIndex(({cpu}) => cpu === lane.member)};
+  }
+
+  cpuLayers() {
+    return [...groupBy(this.lanes, lane => lane.member)]
+        .sort(([a], [b]) => a - b)
+        .map(([cpu, lanes]) => ({...cpuStrip(cpu), colour: 0, lanes}));
   }
 
   // The one number beside the chart, and what it is.
-  figureOver(range) {
-    const {series} = this;
-    const summary = summarise(series, this.lanes, range), {sum, count} = summary;
+  figureOf(summary, range) {
+    const {series} = this, {sum, count} = summary;
+    if (series.formula) return [formulaText(series, summary), 'overall'];
+    if (series.isResidency) {
+      const sums = this.members.map(one => summarise(one, one.lanes, range).sum);
+      const most = Math.max(...sums), all = lengthOf(range) * cpusSharing(series);
+      return [percentText(most, all), most ? `at ${this.members[sums.indexOf(most)].name}` : ''];
+    }
     if (series.kind === 'level') return [levelText(series, summary), 'mean'];
     if (series.about.isLatency) return [count ? durationText(sum / count) : NOTHING, 'mean'];
     if (series.id === RUNNING)
-      return [roundText(100 * sum / (range.to - range.from) / capture.cpus, '%'), 'busy'];
+      return [percentText(sum, scheduledLength(range) * cpusSharing(series)), 'busy'];
 
-    const isLong = !series.isTime && Math.abs(sum * series.scale) >= 1e9;
-    return [isLong ? shortText(sum * series.scale, series.units) : valueText(series, sum), 'total'];
+    const isLong = !series.isTime && !series.isEstimate && Math.abs(sum * series.scale) >= 1e9;
+    return [
+      isLong ? shortText(sum * series.scale, series.units) : sumText(series, summary),
+      series.isEstimate ? 'estimated' : 'total'
+    ];
   }
 
-  showFigure(selection) {
-    const [figure, meaning] = this.figureOver(selection || whole);
-    const note = element('span', 'quiet', meaning, selection ? ' in selection' : '');
-    this.figure.replaceChildren(figure, ' ', note);
+  showSelection({selection}) {
+    const range = snap(selection || whole, cpuGrid.width);
+    const summary = this.series.formula
+        ? summariseFormula(this.series, this.members.length > 1 ? '' : this.members[0].group,
+                           undefined, range)
+        : summarise(this.series, this.lanes, range);
+    const [figure, meaning] = this.figureOf(summary, range);
+    const where = !selection ? ''
+        : summary.coarseness || isMuchWider(range, selection)
+        ? element('span', 'coarse', ', coarser than the selection')
+        : covers(selection, range) ? ' in selection'
+                                   : ' in selection, to whole cells';
+    this.figure.replaceChildren(figure, ' ', element('span', 'quiet', meaning, where));
+    if (this.series.kind !== 'timing') return;
+    this.details.replaceChildren(
+        summary.count ? longestLink(this.lanes, range, summary.max, this, 'longest ') : '');
   }
 
-  cpuLayer(cpu) {
-    return {name: `CPU ${cpu}`, colour: 0, lanes: this.lanes.filter(lane => lane.member === cpu)};
-  }
-
-  // Sums lanes into steps, in a row for each layer or, when split, for each CPU.
+  // Sums lanes into steps, in a row for each layer.
   gather(view, width) {
-    const {from} = snap(view, width), length = Math.ceil((view.to - from) / width);
-    const {measure, series} = this;
-    const layers = this.isSplit ? this.cpus.map(cpu => this.cpuLayer(cpu)) : this.layers;
-    this.rows = layers.map(({name, colour, lanes}) => {
-      const steps = new Steps(from, width, length);
-      for (const lane of lanes) {
-        if (series.isPolled) steps.spreadAmounts(lane);
-        else steps.add(series, lane);
-      }
-      return {name, colour, steps, values: steps.sum.map((_, i) => measure.value(steps, i))};
+    this.rows = this.layers.map(layer => {
+      const steps = Steps.covering(view, width);
+      return {...layer, steps, values: this.valuesOf(layer, steps)};
     });
   }
 
-  draw(state) {
-    const plot = new Plot(this.canvas, state.view, state.theme);
-    const width = stepWidth(state.view, plot.width);
-    const key = [state.view.from, state.view.to, width, this.isSplit, this.spanMeasure].join();
-    if (key !== this.gatheredFor) this.gather(state.view, width);
-    this.gatheredFor = key;
+  valuesOf({members = this.members, lanes, cpu}, steps) {
+    const {measure, series} = this;
+    if (series.formula)
+      return formulaValues(series.formula, members.length > 1 ? '' : members[0].group, cpu, steps);
+    if (measure.thousandths)
+      return percentileOfSteps(members.flatMap(bucketLanes), steps, measure.thousandths)
+          .map(one => one * series.scale);
+    return steps.add(series, lanes).sum.map((_, i) => measure.value(steps, i));
+  }
 
-    plot.background();
-    if (this.isSplit) this.drawStrips(plot);
-    else this.drawLayers(plot);
-    if (this.hasPeaks)
-      plot.spikes(this.rows[0].steps, this.rows[0].values.map((_, i) => peakAt(this.rows, i)));
-    plot.marks(0, plot.height, 0.16);
-    plot.selection(state.selection);
+  paint(plot) {
+    const {width} = this.measure.thousandths ? bucketGrid : cpuGrid;
+    this.gather(plot.view, stepWidth(plot.view, plot.width, width));
+    if (this.isSplit) this.paintStrips(plot);
+    else this.paintLayers(plot);
+
+    const {steps} = this.rows[0];
+    const peaks = once(() => steps.sum.map((_, i) => peakAt(this.rows, i)));
+    if (this.hasPeaks) plot.spikes(steps, peaks());
+    const longest =
+        this.series.kind === 'timing' && !this.measure.thousandths && Math.max(...peaks());
+    if (!longest) return;
+    const {from, to} = steps.rangeOf(peaks().indexOf(longest));
+    plot.flag((from + to) / 2, `longest ${durationText(longest)}`);
   }
 
   get hasPeaks() {
-    return this.series.kind === 'amount' && this.series.id !== RUNNING && !this.series.isPolled &&
-        this.rows[0].steps.width > capture.resolutionNs;
+    return this.series.kind === 'amount' && !this.isShare && this.measure.stacks &&
+        !this.lanes[0].readings && this.rows[0].steps.width > capture.resolutionNs;
   }
 
   scaleText(value) {
@@ -211,9 +270,9 @@ class Chart {
         edge => edge.map((value, i) => steps.count[i] ? value * this.series.scale : NaN));
   }
 
-  drawLayers(plot) {
+  paintLayers(plot) {
     const {measure, rows} = this, {steps} = rows[0], values = rows.map(row => row.values);
-    const isLevel = this.series.kind === 'level';
+    const isLevel = this.series.kind === 'level' && !this.series.formula;
     const piled = sign => values[0].map(
         (_, i) => values.reduce((sum, row) => sum + (row[i] * sign > 0 ? row[i] : 0), 0));
     const bands = isLevel ? rows.map(row => this.bandOf(row)) : [];
@@ -226,53 +285,39 @@ class Chart {
     plot.box(plot.theme.line, 0, PLOT_TOP, plot.width, 1, 0.6);
     if (measure.stacks) plot.stack(steps, rows, y);
     bands.forEach((band, i) => plot.band(plot.theme.palette[rows[i].colour], steps, ...band, y));
-    if (!measure.stacks)
-      rows.forEach(row => plot.line(plot.theme.palette[row.colour], steps, row.values, y));
+    for (const row of measure.stacks ? [] : rows)
+      plot[measure.isDotted ? 'dots' : 'line'](plot.theme.palette[row.colour], steps, row.values,
+                                               y);
     plot.label(this.scaleText(scale.high), 4, PLOT_TOP - 3);
     if (scale.low) plot.label(measure.text(scale.low, shortText), 4, plot.height - 4);
   }
 
-  drawStrips(plot) {
+  paintStrips(plot) {
     const extent = extentOf(this.rows.map(row => row.values));
     const high = this.measure.top ?? Math.max(extent.high, -extent.low, 0);
-    this.stripHeight = Math.floor((plot.height - PLOT_TOP - 3) / this.rows.length);
-    const height = this.stripHeight, labelEvery = 2 ** Math.ceil(Math.log2(14 / height));
-    this.rows.forEach((row, i) => plot.heat(row.steps, row.values, PLOT_TOP + i * height,
-                                            height - (height > 4 ? 1 : 0), high));
-    this.rows.forEach((row, i) => {
-      if (i % Math.max(1, labelEvery) === 0) plot.label(row.name, 4, PLOT_TOP + i * height + 12);
-    });
+    plot.heat(this.rows, this.stripsTop, this.stripHeight, high);
+    this.rows.forEach((_, i) => plot.box(plot.theme.page, 0, this.stripTop(i) + this.barHeight,
+                                         plot.width, this.stripHeight - this.barHeight));
     plot.label(`full colour is ${this.scaleText(high)}`, 4, PLOT_TOP - 3);
   }
 
-  // The lines of the cursor's read-out.
-  describe(time, y, theme) {
-    const {steps} = this.rows[0], index = clamp(steps.indexOf(time), 0, steps.length - 1);
-    const from = steps.from + index * steps.width, range = {from, to: from + steps.width};
-    const strip = clamp(Math.floor((y - PLOT_TOP) / this.stripHeight), 0, this.rows.length - 1);
+  describe(time, strip, theme) {
+    const {series} = this, {steps} = this.rows[0], index = steps.nearest(time);
     const rows = this.isSplit ? [this.rows[strip]] : this.rows;
-
-    const isExact = this.series.about.display !== 'hertz' &&
-        this.series.about.display !== 'average' && !this.series.isPolled;
+    const isExact = !['hertz', 'average'].includes(series.about.display) && !this.lanes[0].readings;
     const text = value =>
         Number.isNaN(value) ? NOTHING : this.measure.text(value, isExact ? exactText : roundText);
-    const entry = (value, ...name) =>
-        element('div', 'entry', element('span', 'cut', ...name), element('span', '', value));
+
     const lines =
         rows.filter(row => rows.length === 1 || row.values[index])
             .map(({values, colour, name}) =>
-                     entry(text(values[index]), swatch(theme.palette[colour]), name || this.title));
+                     entry(text(values[index]), swatch(theme.palette[colour]), name || this.name));
     if (rows.length > 1 && this.measure.stacks)
-      lines.push(entry(text(rows.reduce((sum, row) => sum + row.values[index], 0)), 'All'));
-    if (this.hasPeaks && peakAt(rows, index) > 0)
-      lines.push(entry(valueText(this.series, peakAt(rows, index)), 'Largest sample'));
-
-    const marks =
-        capture.marks.filter(mark => mark.from < range.to && mark.to >= range.from).slice(0, 5);
-    return [
-      element('div', 'quiet', rangeText(range, steps.width)),
-      ...lines,
-      ...marks.map(mark => element('div', mark.isLoss ? 'loss' : 'coarse', mark.text)),
-    ];
+      lines.push(entry(text(total(rows, row => row.values[index])), 'All'));
+    const peak = peakAt(rows, index);
+    if (this.hasPeaks && peak > 0) lines.push(entry(valueText(series, peak), 'Largest sample'));
+    if (series.kind === 'timing' && peak > 0 && this.measureName !== 'longest')
+      lines.push(entry(durationText(peak), 'Longest'));
+    return {range: steps.rangeOf(index), lines};
   }
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/server/address.h"
+#include "daemon/config/address.h"
 
 static bool admits(const char *network, const char *peer)
 {

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "daemon/cli/merge.h"
+#include "daemon/config/merge.h"
 #include "support/clock.h"
 
 /* What the last call of merge() made. */

@@ -2,7 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "daemon/inventory/inventory.h"
-#include "events/catalogue.h"
+#include "events/catalogue/catalogue.h"
 #include "protocol/wire.h"
 #include "support/text.h"
 
@@ -52,15 +52,17 @@ static int check(void *state, const struct provider_env *env, const struct count
 	if (text_equal(counter->id, "Big_cnt2") || text_equal(counter->id, "Big_freq"))
 		return error_set(err, ENOENT, "it does not open");
 	if (text_starts_with(counter->id, "Big_") || text_starts_with(counter->id, "Little_") ||
-	    text_equal(counter->id, "Linux_net_rx"))
+	    text_starts_with(counter->id, "Old_") || text_equal(counter->id, "Linux_net_rx"))
 		return 0;
 	return PROVIDER_NOT_MINE;
 }
 
 static const struct provider provider = { .describe = describe, .check = check };
-static const struct provider *const providers[] = { &provider, NULL };
+static const struct source_type source = { .provider = &provider };
+static const struct source_type *const sources[] = { &source, NULL };
 static const struct log quiet = { .level = LOG_LEVEL_ERROR };
-static struct cluster clusters[] = { { .id = "Big" }, { .id = "Little" } };
+static struct cluster clusters[] = { { .id = "Big", .former_id = "Old" },
+				     { .id = "Little", .former_id = "Old" } };
 static struct machine_cpu cpus[] = { { true, 0, 0 }, { true, 1, 0 } };
 static const struct machine machine = {
 	.cpu_count = 2, .cpus = cpus, .cluster_count = 2, .clusters = clusters
@@ -75,12 +77,12 @@ static void open_inventory(unsigned protocol, bool forward_raw)
 {
 	const struct inventory_config config = {
 		.env = { .machine = &machine, .protocol = protocol, .log = &quiet },
-		.providers = providers,
+		.sources = sources,
 		.forward_raw = forward_raw,
 	};
 	settings.protocol = protocol;
-	kernel_checks = 0;
 	assert_int_equal(inventory_open(&inv, &config, &err), 0);
+	kernel_checks = 0;
 }
 
 static int close_inventory(void **state)
@@ -93,7 +95,10 @@ static int close_inventory(void **state)
 
 static void define(const char *text)
 {
-	assert_int_equal(inventory_define(inv, text, strlen(text), &err), 0);
+	static struct arena trees;
+	const struct xml_element *roots;
+	assert_int_equal(xml_parse(&roots, &trees, "definitions", text, strlen(text), &err), 0);
+	assert_int_equal(inventory_define(inv, roots, &err), 0);
 }
 
 /* NULL if it is refused. */
@@ -247,6 +252,40 @@ static void slots_are_named_or_taken_in_turn(void **state)
 	assert_true(s->items[2].counter->per_cpu);
 }
 
+static void a_former_id_stands_for_every_cluster_that_had_it(void **state)
+{
+	(void)state;
+	open_inventory(WIRE_PROTOCOL, false);
+	const struct selection *s = choose("old:0x77,Old_cnt0:8,OLD_ccnt,Old_irq", true);
+	const char *text = captured(s);
+	assert_int_equal(s->count, 5);
+	assert_contains(text, "type=\"Big_ccnt\"");
+	assert_contains(text, "type=\"Big_cnt0\" event=\"0x8\"");
+	assert_contains(text, "type=\"Big_cnt1\" event=\"0x77\"");
+	assert_contains(text, "type=\"Big_irq\"");
+	assert_contains(text, "type=\"Little_irq\"");
+
+	assert_null(choose("Old_freq", true));
+	assert_contains(err.text, "Big_freq cannot be used");
+	assert_null(choose("Old_nothing", true));
+	assert_contains(err.text, "no counter called Old_nothing");
+}
+
+static void a_users_definition_under_a_former_id_is_the_one_used(void **state)
+{
+	(void)state;
+	open_inventory(WIRE_PROTOCOL, false);
+	define("<counter_set name=Old_cnt count=2/><category name=Big counter_set=Old_cnt>"
+	       "<event counter=Old_irq title=Mine name=Own/><event event=0x99 title=Rare "
+	       "name=Kind/>"
+	       "</category>");
+	const struct selection *s = choose("Old_irq,Old_cnt0:0x99", true);
+	assert_int_equal(s->count, 3);
+	assert_contains(s->definitions, "counter=\"Old_irq\" title=\"Mine\"");
+	assert_contains(s->definitions, "counter=\"Little_irq\"");
+	assert_contains(s->definitions, "counter=\"Old_cnt0\" title=\"Rare\"");
+}
+
 static void a_required_counter_is_refused_and_a_wanted_one_dropped(void **state)
 {
 	(void)state;
@@ -358,6 +397,8 @@ int main(void)
 		TEST(groups_are_chosen_singly_or_all_at_once),
 		TEST(a_group_never_takes_the_name_of_a_counter),
 		TEST(slots_are_named_or_taken_in_turn),
+		TEST(a_former_id_stands_for_every_cluster_that_had_it),
+		TEST(a_users_definition_under_a_former_id_is_the_one_used),
 		TEST(a_required_counter_is_refused_and_a_wanted_one_dropped),
 		TEST(an_old_name_stands_for_every_cluster),
 		TEST(protocol_23_has_only_the_old_names),

@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/capture/annotation_stream.h"
-#include "daemon/capture/latch.h"
-#include "daemon/capture/outbox.h"
+#include "daemon/output/raw_encoder.h"
+#include "daemon/sources/annotations/stream.h"
 #include "protocol/frame.h"
 #include "protocol/message.h"
 #include "support/file.h"
+#include "support/latch.h"
 
 #define FRAME_BYTES 1019 /* 1 KiB with its header */
 #define GREETING "ANNOTATE 5\ntid.pid.f"
@@ -19,6 +19,9 @@
 /* A destination that keeps what it gets, and that can be made to stall or fail. */
 struct bench {
 	struct outbox *outbox;
+	struct encoder_config encoding;
+	struct raw_encoder *encoder;
+	struct raw_sink raw;
 	int stop_fd;
 	int open_fd; /* a latch: writes wait for it */
 	sem_t entered;
@@ -50,6 +53,8 @@ static int keep_file(void *context, int fd, size_t length, struct error *err)
 
 static int set_up(void **state)
 {
+	static const struct settings settings = { .protocol = WIRE_PROTOCOL };
+	static const struct machine machine = { .root = "" };
 	struct bench *b = calloc(1, sizeof(*b));
 	*state = b;
 	if (!b || latch_open(&b->stop_fd, NULL) < 0 || latch_open(&b->open_fd, NULL) < 0)
@@ -60,13 +65,21 @@ static int set_up(void **state)
 		.destination = { .write = keep, .write_file = keep_file, .context = b },
 		.stop_fd = b->stop_fd,
 	};
-	return outbox_open(&b->outbox, &config, NULL);
+	b->encoding = (struct encoder_config){ .settings = &settings, .machine = &machine };
+	if (outbox_open(&b->outbox, &config, NULL) < 0)
+		return -1;
+	b->encoding.outbox = b->outbox;
+	if (raw_encoder_open(&b->encoder, &b->encoding, NULL, NULL) < 0)
+		return -1;
+	b->raw = raw_encoder_sink(b->encoder);
+	return 0;
 }
 
 static int tear_down(void **state)
 {
 	struct bench *b = *state;
 	latch_set(b->open_fd);
+	raw_encoder_close(b->encoder);
 	outbox_close(b->outbox);
 	file_close(&b->stop_fd);
 	file_close(&b->open_fd);
@@ -227,13 +240,12 @@ static void annotations_may_arrive_byte_by_byte(void **state)
 {
 	static const char bytes[] = GREETING "\1\2\0\0\0hi\2\0\0\0\0\3\11\0\0\0cut";
 	struct bench *b = *state;
-	struct annotation_relay relay = { .outbox = b->outbox };
+	struct annotation_relay relay = { .raw = &b->raw };
 	struct annotation_stream stream = { .id = ANNOTATION_FIRST_STREAM };
 
 	for (size_t i = 0; i < sizeof(bytes) - 1; i++)
 		assert_true(annotation_stream_feed(&stream, &relay, bytes + i, 1));
 	annotation_stream_end(&stream, &relay);
-	buffer_free(&relay.frame);
 	finish(b);
 	assert_stream(b, bytes, sizeof(bytes) - 1);
 }
@@ -242,7 +254,7 @@ static void a_full_outbox_costs_whole_annotations(void **state)
 {
 	static const char kept[] = GREETING "\3\4\0\0\0kept";
 	struct bench *b = *state;
-	struct annotation_relay relay = { .outbox = b->outbox };
+	struct annotation_relay relay = { .raw = &b->raw };
 	struct annotation_stream stream = { .id = ANNOTATION_FIRST_STREAM };
 
 	assert_true(annotation_stream_feed(&stream, &relay, GREETING, strlen(GREETING)));
@@ -253,7 +265,6 @@ static void a_full_outbox_costs_whole_annotations(void **state)
 	assert_int_equal(outbox_sync(b->outbox, NULL), 0);
 	assert_true(annotation_stream_feed(&stream, &relay, "pt", 2));
 	annotation_stream_end(&stream, &relay);
-	buffer_free(&relay.frame);
 
 	finish(b);
 	assert_stream(b, kept, sizeof(kept) - 1);
@@ -263,14 +274,13 @@ static void a_full_outbox_costs_whole_annotations(void **state)
 static void a_stream_that_loses_part_of_a_large_message_ends(void **state)
 {
 	struct bench *b = *state;
-	struct annotation_relay relay = { .outbox = b->outbox };
+	struct annotation_relay relay = { .raw = &b->raw };
 	struct annotation_stream stream = { .id = ANNOTATION_FIRST_STREAM };
 
 	assert_true(annotation_stream_feed(&stream, &relay, GREETING "\5\0\0\1\0PNG", 28));
 	fill_raw_share(b);
 	assert_false(annotation_stream_feed(&stream, &relay, "more", 4));
 	annotation_stream_end(&stream, &relay);
-	buffer_free(&relay.frame);
 	assert_int_equal(relay.dropped, 1);
 }
 

@@ -1,6 +1,6 @@
-#include "daemon/capture/plain.h"
-#include "daemon/capture/pressure.h"
-#include "events/engine.h"
+#include "daemon/output/plain.h"
+#include "daemon/output/pressure.h"
+#include "events/engine/engine.h"
 #include "support/clock.h"
 #include "tests/unit/unit.h"
 
@@ -65,8 +65,8 @@ static void bins_widen_as_the_outbox_fills_and_recover_once_it_is_empty(void **s
 	assert_int_equal(pressure_width_ns(50, 0, 0), MS);
 	assert_int_equal(pressure_width_ns(50, MS, 0), 4 * MS);
 	assert_int_equal(pressure_width_ns(89, MS, 0), 1024 * MS);
-	assert_int_equal(pressure_width_ns(90, MS, 0), ENGINE_HOLD_NS);
-	assert_int_equal(pressure_width_ns(30, MS, ENGINE_HOLD_NS), 4 * MS);
+	assert_int_equal(pressure_width_ns(90, MS, 0), BINS_HOLD_NS);
+	assert_int_equal(pressure_width_ns(30, MS, BINS_HOLD_NS), 4 * MS);
 	assert_int_equal(pressure_width_ns(19, MS, 4 * MS), 0);
 }
 

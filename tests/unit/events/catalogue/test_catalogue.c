@@ -2,8 +2,9 @@
 
 #include <glob.h>
 
-#include "events/catalogue.h"
 #include "events/catalogue/attributes.h"
+#include "events/catalogue/bound.h"
+#include "events/catalogue/catalogue.h"
 #include "support/array.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -220,6 +221,26 @@ static void faults_name_their_cause(void **state)
 	}
 }
 
+static void a_trigger_alone_is_added_to_the_earlier_entry(void **state)
+{
+	double bound;
+	add(*state, ORIGIN_APPENDED,
+	    "<event counter='ftrace_a' tracepoint='x/a' span_end='x/e' trigger_above='1'/>\n"
+	    "<event counter='ftrace_a' trigger_above=' 1.5ms '/>\n"
+	    "<event counter='ftrace_a' trigger_below='soon'/>\n"
+	    "<event counter='ftrace_z' trigger_above='0'/>\n"
+	    "<event counter='ftrace_b' tracepoint='x/b' trigger_below='5ms'/>\n"
+	    "<event counter='ftrace_c' tracepoint='x/c' triger_above='5'/>");
+	const struct counter *a = catalogue_find(*state, "ftrace_a");
+	assert_true(!a->fault && a->span_end);
+	assert_true(trigger_bound(a, false, &bound) && bound == 1.5e6);
+	assert_false(trigger_bound(a, true, &bound));
+	expect_remark(*state, 0, true, "f.xml:3: trigger_below=\"soon\" must be a number");
+	expect_remark(*state, 1, true, "f.xml:4: no earlier entry is called \"ftrace_z\"");
+	assert_contains(catalogue_find(*state, "ftrace_b")->fault, "is not a time");
+	assert_contains(catalogue_find(*state, "ftrace_c")->fault, "did you mean trigger_above?");
+}
+
 static void unknown_attributes_pass_through(void **state)
 {
 	add(*state, ORIGIN_APPENDED, "<event counter=ftrace_x tracepoint=a/b unit=B owner=' me'/>");
@@ -270,6 +291,8 @@ static void a_refused_document_adds_nothing(void **state)
 		{ "<event counter=a/><session/>", "this is not events XML" },
 		{ "<event counter=a/><event counter=filesystem_b path=/a/>",
 		  "may not name a path" },
+		{ "<event counter=a/><event counter=ftrace_b initial_path=/a/>",
+		  "may not name a path" },
 		{ buffer_text(&many), "more counters than the limit of 10000" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -318,6 +341,7 @@ int main(void)
 		TEST(an_entry_keeps_the_default_of_the_category_it_came_in),
 		TEST(clusters_get_a_copy_each),
 		TEST(faults_name_their_cause),
+		TEST(a_trigger_alone_is_added_to_the_earlier_entry),
 		TEST(unknown_attributes_pass_through),
 		TEST(an_attribute_with_no_effect_gets_a_warning),
 		TEST(the_cpu_frequency_entry_needs_no_arg),

@@ -1,4 +1,4 @@
-#include "events/page.h"
+#include "events/decode/page.h"
 #include "support/array.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "events/perf_record.h"
+#include "events/decode/perf_record.h"
 #include "support/array.h"
 #include "tests/unit/unit.h"
 

@@ -83,14 +83,14 @@ static void sums_stand_in_for_records(void **state)
 	assert_int_equal(event->summed_count, 1);
 
 	struct lane *lane = engine_lane(r.engine, 0, 1);
-	lane_sums(lane, event, &(struct sums){ MS + 1, MS + 2, 3, { -7 } });
-	lane_sums(lane, event, &(struct sums){ MS + 2, MS + 9, 1, { 2 } });
+	lane_sums(lane, event, &(struct sums){ MS + 1, MS + 2, 3, .values = { -7 } });
+	lane_sums(lane, event, &(struct sums){ MS + 2, MS + 9, 1, .values = { 2 } });
 	rig_flush(&r, 3 * MS);
 	expect(&r, 0, MS, 1, -5);
 	expect(&r, 1, 2 * MS, 1, 4);
 	assert_int_equal(rig_noticed(&r, NOTICE_COARSENED), 0);
 
-	lane_sums(lane, event, &(struct sums){ 4 * MS + 1, 9 * MS + 1, 50, { 60 } });
+	lane_sums(lane, event, &(struct sums){ 4 * MS + 1, 9 * MS + 1, 50, .values = { 60 } });
 	rig_finish(&r, 20 * MS);
 	expect(&r, 2, 4 * MS, 1, 60);
 	expect(&r, 3, 10 * MS, 1, 50);
@@ -155,7 +155,7 @@ static void holding_emits_nothing_and_loses_only_logged_records(void **state)
 	(void)state;
 	logged.log = LOG_RECORDS_FIELDS;
 	start_with(&r, &logged, 0);
-	engine_coarsen(r.engine, ENGINE_HOLD_NS);
+	engine_coarsen(r.engine, BINS_HOLD_NS);
 	for (uint64_t i = 1; i <= 1000; i++) {
 		fire(&r, 0, i * MS, 1, 2);
 		rig_flush(&r, i * MS);
@@ -171,7 +171,7 @@ static void holding_emits_nothing_and_loses_only_logged_records(void **state)
 	rig_close(&r);
 }
 
-static void a_sum_that_would_overflow_is_split(void **state)
+static void a_sum_beyond_int64_is_split(void **state)
 {
 	struct counter big = sum;
 	struct rig r;
@@ -184,8 +184,9 @@ static void a_sum_that_would_overflow_is_split(void **state)
 	rig_finish(&r, MS);
 
 	assert_true(r.series.items[1].is_unsigned);
-	expect(&r, 0, 0, 0, (int64_t)(UINT64_MAX - 1));
-	expect(&r, 1, 0, 0, 10);
+	expect(&r, 0, 0, 0, INT64_MAX);
+	expect(&r, 1, 0, 0, INT64_MAX);
+	expect(&r, 2, 0, 0, 10);
 	rig_close(&r);
 }
 
@@ -227,6 +228,102 @@ static void groups_past_the_limit_go_to_other(void **state)
 	assert_int_equal(rig_total(&r, NULL, "eth0", "").value, 9);
 	assert_int_equal(rig_total(&r, NULL, "(empty)", "").value, 2);
 	assert_int_equal(rig_total(&r, NULL, OTHER_GROUP, "").value, 4);
+	assert_int_equal(r.notices.count, 1);
+	assert_int_equal(r.notices.items[0].kind, NOTICE_REMARK);
+	rig_close(&r);
+}
+
+static void a_group_really_called_other_must_not_take_the_rest_unsaid(void **state)
+{
+	struct counter grouped = sum;
+	struct rig r;
+	(void)state;
+	grouped.group_by = "name";
+	grouped.max_groups = 1;
+	start_with(&r, &grouped, MS);
+	rig_fire(&r, 0, VALUE, 0, 1, (struct rig_record){ .small = 1, .text = OTHER_GROUP });
+	rig_flush(&r, MS);
+	assert_int_equal(r.notices.count, 0);
+	rig_fire(&r, 0, VALUE, 0, MS, (struct rig_record){ .small = 2, .text = "nvme" });
+	rig_finish(&r, 2 * MS);
+	assert_int_equal(r.notices.count, 1);
+	assert_int_equal(r.notices.items[0].kind, NOTICE_LIMIT);
+	rig_close(&r);
+}
+
+static void durations_beyond_int64_are_split(void **state)
+{
+	static const struct counter span = { .id = "span",
+					     .tracepoint = "test/begin",
+					     .span_end = "test/end" };
+	const uint64_t long_ns = UINT64_C(1) << 61;
+	struct rig r;
+	(void)state;
+	start_with(&r, &span, MS);
+	for (int i = 0; i < 18; i++)
+		rig_fire(&r, 0, i < 9 ? "test/begin" : "test/end", 0, i < 9 ? 0 : long_ns,
+			 (struct rig_record){ 0 });
+	rig_finish(&r, long_ns);
+
+	assert_int_equal(r.outputs.count, 3);
+	for (size_t i = 0; i < 3; i++)
+		expect(&r, i, long_ns, 0, (int64_t)(3 * long_ns));
+	rig_close(&r);
+}
+
+static void levels_go_into_bins_on_request(void **state)
+{
+	struct counter level = sum;
+	struct rig r;
+	(void)state;
+	level.class = COUNTER_ABSOLUTE;
+	rig_open_with(
+		&r,
+		(struct engine_config){ .cpu_count = 1, .resolution_ns = MS, .bin_levels = true },
+		false);
+	rig_add(&r, &level);
+	rig_start(&r);
+	fire(&r, 0, 10, 1, 5);
+	fire(&r, 0, 20, 1, 5);
+	rig_flush(&r, MS);
+	assert_int_equal(r.outputs.count, 2);
+	assert_int_equal(r.notices.count, 0);
+
+	static const int32_t values[] = { 5, 90, 7, -4, 6, 8 };
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		fire(&r, 0, MS + i, 1, values[i]);
+	rig_finish(&r, 2 * MS);
+	assert_int_equal(r.outputs.count, 5);
+	expect(&r, 2, MS + 1, 0, 90);
+	expect(&r, 3, MS + 3, 0, -4);
+	expect(&r, 4, MS + 5, 0, 8);
+	assert_int_equal(r.notices.count, 1);
+	assert_int_equal(r.notices.items[0].kind, NOTICE_REMARK);
+	rig_close(&r);
+}
+
+static void a_record_with_an_impossible_time_is_counted(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_with(&r, &sum, MS);
+	fire(&r, 0, UINT64_C(1) << 63, 1, 5);
+	rig_finish(&r, MS);
+	assert_int_equal(rig_noticed(&r, NOTICE_BAD_RECORDS), 1);
+	rig_close(&r);
+}
+
+static void events_of_one_name_do_not_share_a_text_channel(void **state)
+{
+	static const struct counter ours = { .id = "a", .enable = VALUE, .regex = "small" };
+	static const struct counter theirs = { .id = "b",
+					       .enable = "twin/value",
+					       .regex = "small" };
+	struct rig r;
+	(void)state;
+	rig_open(&r, 1, MS, false);
+	assert_int_equal(rig_add(&r, &ours), 0);
+	assert_int_equal(rig_add(&r, &theirs), 1);
 	rig_close(&r);
 }
 
@@ -314,7 +411,7 @@ static void many_threads_in_one_bin_keep_their_values_or_it_is_said(void **state
 	for (int held = 0; held <= 1; held++) {
 		struct rig r;
 		start_with(&r, &per_thread, NS_PER_S);
-		engine_coarsen(r.engine, held ? ENGINE_HOLD_NS : 0);
+		engine_coarsen(r.engine, held ? BINS_HOLD_NS : 0);
 		for (int32_t tid = 1; tid <= 20000; tid++)
 			fire(&r, 0, 1, tid, 1);
 		engine_coarsen(r.engine, 0);
@@ -378,7 +475,7 @@ enum {
 
 static void run_at_random(unsigned seed)
 {
-	static const uint64_t widths[] = { 0, 0, 4 * MS, 64 * MS, ENGINE_HOLD_NS };
+	static const uint64_t widths[] = { 0, 0, 4 * MS, 64 * MS, BINS_HOLD_NS };
 	int64_t expected[CPUS][THREADS] = { { 0 } };
 	struct counter per_thread = sum;
 	struct rig r;
@@ -431,7 +528,12 @@ int main(void)
 		cmocka_unit_test(levels_are_merged_in_time_order_and_never_summed),
 		cmocka_unit_test(coarse_levels_keep_the_least_the_greatest_and_the_last),
 		cmocka_unit_test(holding_emits_nothing_and_loses_only_logged_records),
-		cmocka_unit_test(a_sum_that_would_overflow_is_split),
+		cmocka_unit_test(a_sum_beyond_int64_is_split),
+		cmocka_unit_test(durations_beyond_int64_are_split),
+		cmocka_unit_test(levels_go_into_bins_on_request),
+		cmocka_unit_test(a_group_really_called_other_must_not_take_the_rest_unsaid),
+		cmocka_unit_test(a_record_with_an_impossible_time_is_counted),
+		cmocka_unit_test(events_of_one_name_do_not_share_a_text_channel),
 		cmocka_unit_test(counters_share_a_channel_unless_their_filters_differ),
 		cmocka_unit_test(groups_past_the_limit_go_to_other),
 		cmocka_unit_test(the_kernels_count_of_losses_is_not_added_to_the_streams),

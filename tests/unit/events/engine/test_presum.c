@@ -25,7 +25,7 @@ static void start(struct rig *r, size_t first, size_t count)
 
 static void play(struct rig *r, unsigned seed)
 {
-	static const uint64_t widths[] = { 0, 0, 4 * MS, ENGINE_HOLD_NS };
+	static const uint64_t widths[] = { 0, 0, 4 * MS, BINS_HOLD_NS };
 	uint64_t now_ns = 10 * MS;
 
 	for (int i = 0; i < 5000; i++) {

@@ -1,4 +1,4 @@
-#include "host/analyses/threshold.h"
+#include "events/formulas/threshold.h"
 
 #include <inttypes.h>
 
@@ -45,6 +45,11 @@ static void a_sum_passes_at_once_and_once_in_a_window(void **state)
 	threshold_amount(&t, 200, 6);
 	threshold_amount(&t, 950, 12);
 	assert_heard(&t, "11@20 12@950 ");
+
+	t = make(&(struct listener){ 0 }, 0.3, false);
+	threshold_amount(&t, 0, 3 * 0.1);
+	threshold_amount(&t, 5, 1e-9);
+	assert_heard(&t, "0.3@5 ");
 }
 
 static void a_sum_is_below_only_when_its_window_has_ended(void **state)
@@ -89,6 +94,7 @@ static void spans_pass_by_their_extreme(void **state)
 	threshold_timing(&below, &(struct timing){ .time_ns = 2, .durations = &d });
 	assert_heard(&above, "70@2 ");
 	assert_heard(&below, "7@2 ");
+	distribution_free(&d);
 }
 
 int main(void)

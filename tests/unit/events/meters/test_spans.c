@@ -6,6 +6,7 @@
 
 #define BEGIN "test/begin"
 #define END "test/end"
+#define SWITCH "sched/sched_switch"
 #define RESCHEDULING "Rescheduling interrupts"
 #define CALL "Function call interrupts"
 #define ARM_RESCHEDULING 0xffffa00000000010
@@ -74,6 +75,29 @@ static void a_repeated_beginning_follows_span_repeat(void **state)
 	}
 }
 
+static void other_events_begin_and_cancel(void **state)
+{
+	struct counter counter = span;
+	struct rig r;
+	(void)state;
+	counter.span_match = counter.group_by = "big";
+	counter.span_also = " test:end big = small ;";
+	counter.span_cancel = BEGIN " big=small";
+	start_with(&r, &counter, false);
+	fire(&r, BEGIN, 0, 10, .big = 1);
+	fire(&r, BEGIN, 1, 20, .big = 2, .small = 1); /* cancels 1 */
+	fire(&r, END, 2, 50, .big = 2, .small = 3);   /* begins 3 */
+	fire(&r, END, 3, 57, .big = 3, .small = 4);
+	fire(&r, END, 3, 60, .big = 1, .small = 4);
+	rig_finish(&r, 200);
+
+	expect(&r, "2", 1, 30);
+	expect(&r, "3", 1, 7);
+	assert_int_equal(part(&r, "1", PART_UNMATCHED_BEGINS), 1);
+	assert_int_equal(part(&r, "1", PART_UNMATCHED_ENDS), 1);
+	rig_close(&r);
+}
+
 static void a_span_may_end_on_a_cpu_that_is_drained_first(void **state)
 {
 	struct counter counter = span;
@@ -111,7 +135,7 @@ static void one_tracepoint_under_two_filters_begins_and_ends(void **state)
 	rig_close(&r);
 }
 
-static void open_spans_are_dropped_at_a_loss_and_at_the_limit(void **state)
+static void open_spans_are_dropped_at_a_loss(void **state)
 {
 	struct rig r;
 	(void)state;
@@ -119,13 +143,139 @@ static void open_spans_are_dropped_at_a_loss_and_at_the_limit(void **state)
 	fire(&r, BEGIN, 0, 10, .tid = 0);
 	lane_lost(engine_lane(r.engine, 0, 0), 3);
 	fire(&r, END, 0, 900, .tid = 0);
-	for (uint64_t i = 0; i < 10000; i++)
-		fire(&r, BEGIN, 1, 1000 + i, .tid = 0);
 	rig_finish(&r, 20000);
 
 	assert_int_equal(rig_total(&r, "span", "", "").count, 0);
-	assert_int_equal(part(&r, "", PART_DROPPED), 1 + 2 * 4096);
-	assert_int_equal(part(&r, "", PART_UNMATCHED_BEGINS), 10000 - 2 * 4096);
+	assert_int_equal(part(&r, "", PART_DROPPED), 1);
+	rig_close(&r);
+}
+
+static void a_hundred_thousand_open_spans_all_end(void **state)
+{
+	static const char *const matches[] = { "cpu,thread", "thread" };
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(matches); i++) {
+		struct counter counter = span;
+		struct rig r;
+		counter.span_match = matches[i];
+		start_with(&r, &counter, false);
+		for (int32_t tid = 1; tid <= 100000; tid++)
+			fire(&r, BEGIN, 1, 10, .tid = tid);
+		for (int32_t tid = 1; tid <= 100000; tid++)
+			fire(&r, END, 1, 17, .tid = tid);
+		rig_finish(&r, 20);
+		expect(&r, "", 100000, 700000);
+		assert_int_equal(r.notices.count, 0);
+		rig_close(&r);
+	}
+}
+
+static void passing_the_limit_is_reported_and_spares_other_cpus(void **state)
+{
+	const int64_t limit = 1 << 20;
+	struct rig r;
+	(void)state;
+	rig_open(&r, 2, NS_PER_MS, false);
+	rig_add(&r, &span);
+	rig_start(&r);
+	for (int64_t i = 0; i < limit; i++)
+		fire(&r, BEGIN, 1, 10, .tid = 0);
+	fire(&r, BEGIN, 0, 20, .tid = 0);
+	fire(&r, BEGIN, 0, 21, .tid = 0);
+	rig_flush(&r, 25);
+	assert_int_equal(r.notices.count, 0);
+
+	fire(&r, BEGIN, 1, 30, .tid = 0);
+	fire(&r, END, 0, 31, .tid = 0);
+	fire(&r, END, 0, 40, .tid = 0);
+	fire(&r, END, 1, 130, .tid = 0);
+	rig_finish(&r, 200);
+	expect(&r, "", 3, 130);
+	assert_int_equal(part(&r, "", PART_DROPPED), limit);
+	assert_int_equal(rig_noticed(&r, NOTICE_LIMIT), limit);
+	rig_close(&r);
+}
+
+static void a_span_belongs_to_the_thread_that_began_it(void **state)
+{
+	struct counter counter = span;
+	struct rig r;
+	(void)state;
+	counter.span_match = "big";
+	counter.per_thread = true;
+	rig_open(&r, 2, NS_PER_MS, false);
+	rig_add(&r, &counter);
+	rig_start(&r);
+	fire(&r, BEGIN, 0, 10, .tid = 7, .big = 1);
+	fire(&r, END, 1, 30, .tid = 8, .big = 1);
+	rig_finish(&r, 200);
+	expect(&r, "", 1, 20);
+	assert_int_equal(r.outputs.items[0].tid, 7);
+	rig_close(&r);
+}
+
+static void start_softirqs(struct rig *r, bool preempt_rt)
+{
+	static const struct counter net = { .id = "net",
+					    .tracepoint = "irq/softirq_entry",
+					    .span_end = "irq/softirq_exit",
+					    .span_match = "cpu,vec",
+					    .group_by = "vec",
+					    .exclude_irqs = true };
+	rig_open_with(r, (struct engine_config){ .cpu_count = 2, .preempt_rt = preempt_rt }, true);
+	rig_add(r, &net);
+	rig_start(r);
+}
+
+static void on_preempt_rt_net_time_leaves_out_other_threads(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_softirqs(&r, true);
+	fire(&r, SWITCH, 0, 50, .tid = 0);
+	fire(&r, "irq/softirq_entry", 0, 100, .tid = 5, .small = 3);
+	fire(&r, "irq/irq_handler_entry", 0, 110, .tid = 5);
+	fire(&r, "irq/irq_handler_exit", 0, 115, .tid = 5);
+	fire(&r, SWITCH, 0, 120, .tid = 5);
+	fire(&r, "irq/irq_handler_entry", 0, 200, .tid = 6);
+	fire(&r, "irq/irq_handler_exit", 0, 250, .tid = 6);
+	fire(&r, "irq/softirq_entry", 0, 300, .tid = 6, .small = 3);
+	fire(&r, SWITCH, 1, 350, .tid = 9);
+	fire(&r, SWITCH, 0, 400, .tid = 6);
+	fire(&r, "irq/softirq_exit", 0, 407, .tid = 5, .small = 3);
+	fire(&r, SWITCH, 0, 500, .tid = 5);
+	fire(&r, SWITCH, 0, 600, .tid = 0);
+	fire(&r, "irq/softirq_exit", 0, 630, .tid = 6, .small = 3);
+	rig_finish(&r, 700);
+
+	assert_int_equal(r.outputs.count, 2);
+	assert_int_equal(r.outputs.items[0].value, 10 + 5 + 7);
+	assert_int_equal(r.outputs.items[1].value, 100 + 30);
+	assert_int_equal(r.notices.count, 0);
+	rig_close(&r);
+}
+
+static void a_switch_back_that_is_not_shown_is_reported(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_softirqs(&r, true);
+	fire(&r, "irq/softirq_entry", 0, 100, .tid = 5, .small = 3);
+	fire(&r, SWITCH, 0, 120, .tid = 5);
+	fire(&r, "irq/softirq_exit", 0, 400, .tid = 5, .small = 3);
+	rig_finish(&r, 700);
+	assert_int_equal(rig_noticed(&r, NOTICE_HIDDEN), 1);
+	rig_close(&r);
+}
+
+static void other_kernels_do_not_pay_for_preemption(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_softirqs(&r, false);
+	const struct channel *channel = engine_channel(r.engine, 0);
+	for (size_t i = 0; i < channel->event_count; i++)
+		assert_string_not_equal(channel->events[i].format->tracepoint, SWITCH);
 	rig_close(&r);
 }
 
@@ -149,6 +299,65 @@ static void net_time_leaves_out_handlers_and_vectors(void **state)
 	fire(&r, "irq/softirq_exit", 0, 200, .small = 3);
 	rig_finish(&r, 300);
 	expect(&r, "NET_RX", 1, 75);
+	rig_close(&r);
+}
+
+/* The beginning is switched on first, and off first. */
+static void fire_ragged_edges(struct rig *r, const struct counter *counter)
+{
+	start_with(r, counter, false);
+	engine_all_on(r->engine, RIG_ORIGIN_NS + 100);
+	engine_stopping(r->engine, RIG_ORIGIN_NS + 900);
+	fire(r, BEGIN, 0, 10, .tid = 0);
+	fire(r, BEGIN, 0, 20, .tid = 0);
+	fire(r, BEGIN, 0, 200, .tid = 0);
+	fire(r, END, 0, 207, .tid = 0);
+	fire(r, END, 0, 950, .tid = 0);
+	rig_finish(r, 1000);
+}
+
+static void no_span_joins_the_edges_of_a_capture(void **state)
+{
+	struct rig r;
+	(void)state;
+	fire_ragged_edges(&r, &span);
+	expect(&r, "", 1, 7);
+	assert_int_equal(part(&r, "", "unmatched_begins"), 2);
+	assert_int_equal(part(&r, "", "unmatched_ends"), 1);
+	rig_close(&r);
+}
+
+static void nothing_stays_in_flight_from_before_all_were_on(void **state)
+{
+	const struct counter levels[] = {
+		{ .id = "open", .tracepoint = BEGIN, .span_end = END, .in_flight = true },
+		{ .id = "depth", .tracepoint = BEGIN, .level_down = END },
+	};
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
+		struct rig r;
+		struct counter level = levels[i];
+		level.class = COUNTER_ABSOLUTE;
+		fire_ragged_edges(&r, &level);
+		/* The level's values are 0, 1 and 0. */
+		assert_int_equal(part(&r, "", ""), 1);
+		rig_close(&r);
+	}
+}
+
+static void an_interrupt_whose_exit_was_not_yet_on_spoils_no_net_time(void **state)
+{
+	struct rig r;
+	(void)state;
+	start_softirqs(&r, false);
+	engine_all_on(r.engine, RIG_ORIGIN_NS + 50);
+	fire(&r, "irq/irq_handler_entry", 0, 1, .tid = 0);
+	fire(&r, "irq/softirq_entry", 0, 100, .small = 3);
+	fire(&r, "irq/irq_handler_entry", 0, 110, .tid = 0);
+	fire(&r, "irq/irq_handler_exit", 0, 130, .tid = 0);
+	fire(&r, "irq/softirq_exit", 0, 200, .small = 3);
+	rig_finish(&r, 300);
+	expect(&r, "NET_RX", 1, 80);
 	rig_close(&r);
 }
 
@@ -283,15 +492,25 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(spans_nest_and_strays_are_counted),
 		cmocka_unit_test(a_repeated_beginning_follows_span_repeat),
+		cmocka_unit_test(other_events_begin_and_cancel),
 		cmocka_unit_test(a_span_may_end_on_a_cpu_that_is_drained_first),
 		cmocka_unit_test(one_tracepoint_under_two_filters_begins_and_ends),
-		cmocka_unit_test(open_spans_are_dropped_at_a_loss_and_at_the_limit),
+		cmocka_unit_test(open_spans_are_dropped_at_a_loss),
+		cmocka_unit_test(a_hundred_thousand_open_spans_all_end),
+		cmocka_unit_test(passing_the_limit_is_reported_and_spares_other_cpus),
+		cmocka_unit_test(a_span_belongs_to_the_thread_that_began_it),
+		cmocka_unit_test(on_preempt_rt_net_time_leaves_out_other_threads),
+		cmocka_unit_test(a_switch_back_that_is_not_shown_is_reported),
+		cmocka_unit_test(other_kernels_do_not_pay_for_preemption),
 		cmocka_unit_test(net_time_leaves_out_handlers_and_vectors),
 		cmocka_unit_test(a_return_finds_its_own_call_when_inner_ones_were_missed),
 		cmocka_unit_test(a_receipt_takes_every_waiting_ipi),
 		cmocka_unit_test(ipis_sent_during_a_gap_are_not_paired_after_it),
 		cmocka_unit_test(x86_ipis_are_told_apart_by_their_callback),
 		cmocka_unit_test(a_wake_up_is_seen_before_or_after_the_end_of_idle),
+		cmocka_unit_test(no_span_joins_the_edges_of_a_capture),
+		cmocka_unit_test(nothing_stays_in_flight_from_before_all_were_on),
+		cmocka_unit_test(an_interrupt_whose_exit_was_not_yet_on_spoils_no_net_time),
 		cmocka_unit_test(every_beginning_and_end_is_accounted_for),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

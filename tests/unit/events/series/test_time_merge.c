@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "events/timeline.h"
+#include "events/series/time_merge.h"
 #include "tests/unit/unit.h"
 
 #define CPUS 5
@@ -27,24 +27,24 @@ static void check_order(void *argument, const struct moment *moment, const void 
 
 static void merge_at_random(unsigned seed, uint64_t base_ns, uint64_t step_ns, unsigned steps)
 {
-	struct timeline t;
+	struct time_merge t;
 	uint64_t horizon_ns = base_ns + step_ns * (steps / 2);
 	size_t due = 0;
 
-	assert_true(timeline_init(&t, CPUS));
+	assert_true(time_merge_init(&t, CPUS));
 	for (int64_t i = 0; i < MOMENTS; i++) {
 		struct moment moment = { .value = i, .cpu = (uint16_t)(rand_r(&seed) % CPUS) };
 		moment.time_ns = base_ns + step_ns * ((unsigned)rand_r(&seed) % steps);
-		timeline_add(&t.queues[moment.cpu], &moment);
+		time_merge_add(&t.queues[moment.cpu], &moment);
 		due += moment.time_ns <= horizon_ns;
 	}
 
 	struct seen seen = { 0 };
-	assert_true(timeline_merge(&t, horizon_ns, check_order, &seen));
+	assert_true(time_merge_merge(&t, horizon_ns, check_order, &seen));
 	assert_int_equal(seen.count, due);
-	assert_true(timeline_merge(&t, UINT64_MAX, check_order, &seen));
+	assert_true(time_merge_merge(&t, UINT64_MAX, check_order, &seen));
 	assert_int_equal(seen.count, MOMENTS);
-	timeline_free(&t);
+	time_merge_free(&t);
 }
 
 static void moments_come_in_time_order_and_ties_keep_theirs(void **state)

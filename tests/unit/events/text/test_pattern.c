@@ -1,10 +1,10 @@
-#include "events/pattern.h"
+#include "events/decode/pattern_value.h"
 
 #include <pthread.h>
 #include <regex.h>
 #include <stdlib.h>
 
-#include "events/pattern_syntax.h"
+#include "events/text/pattern_syntax.h"
 #include "support/array.h"
 #include "tests/unit/unit.h"
 
@@ -17,6 +17,33 @@ static struct pattern *compile(const char *regex)
 	return p;
 }
 
+/* A %c prints a NUL for a field that is 0. */
+static void a_nul_does_not_end_the_text(void **state)
+{
+	static const char text[] = "key: code=\0 n=42 last=\0";
+	static const struct {
+		const char *regex;
+		enum pattern_result result;
+	} cases[] = {
+		{ "^key: .* n=([0-9]+)", PATTERN_MATCH },
+		{ "code=. n=([0-9]+) last=[^a]$", PATTERN_MATCH },
+		{ "n=([0-9]+) last=\\s?$", PATTERN_NO_MATCH },
+		{ "code=$", PATTERN_NO_MATCH },
+	};
+	(void)state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct pattern *p = compile(cases[i].regex);
+		struct pattern_reader reader = pattern_reader_for(p, NULL);
+		int64_t value;
+		assert_int_equal(pattern_value(&reader, text, sizeof(text) - 1, &value, NULL),
+				 cases[i].result);
+		if (cases[i].result == PATTERN_MATCH)
+			assert_int_equal(value, 42);
+		pattern_free(p);
+	}
+}
+
 /* The text is handed over with no NUL after it, so that a sanitizer sees any read past its end. */
 static enum pattern_result evaluate(const char *regex, const char *text, int64_t *value)
 {
@@ -24,7 +51,8 @@ static enum pattern_result evaluate(const char *regex, const char *text, int64_t
 	size_t length = strlen(text);
 	char *exact = test_malloc(length);
 	mempcpy(exact, text, length);
-	enum pattern_result result = pattern_value(p, exact, length, value);
+	struct pattern_reader reader = pattern_reader_for(p, NULL);
+	enum pattern_result result = pattern_value(&reader, exact, length, value, NULL);
 	test_free(exact);
 	pattern_free(p);
 	return result;
@@ -50,7 +78,7 @@ static void matches_give_their_values(void **state)
 		{ "n=(\\w+)", "n=0XFF,", 255 },
 		{ "offset: ([0-9]+)", "sys_fadvise64(fd: 3, offset: 0x3e8, len: 0)", 1000 },
 		{ "n=([0-9]+)", "n=0xyz", 0 },
-		{ "n=([0-9]{2})", "n=1234", 12 },
+		{ "n=([0-9]{2})[0-9]*", "n=1234", 12 },
 		{ "n=([\\d\\s]+)", "n=  42 k", 42 },
 		{ "[\\w\\-.]+=(\\S+)", "a-b.c=+7 d", 7 },
 		{ "a(=[0-9]+)?", "a", 1 },
@@ -77,8 +105,8 @@ static void what_is_not_a_number_is_told_from_no_match(void **state)
 	(void)state;
 	assert_int_equal(evaluate("^a: (\\d+)$", "a: 1 ", &value), PATTERN_NO_MATCH);
 	assert_int_equal(evaluate("^a: (\\d+)\\s$", "a: 1  ", &value), PATTERN_NO_MATCH);
-	assert_int_equal(evaluate("(\\d+)", "18446744073709551616", &value), PATTERN_BAD_NUMBER);
-	assert_int_equal(evaluate("(-\\d+)", "-9223372036854775809", &value), PATTERN_BAD_NUMBER);
+	assert_int_equal(evaluate("(\\d+)", "18446744073709551616", &value), PATTERN_TOO_LARGE);
+	assert_int_equal(evaluate("(-\\d+)", "-9223372036854775809", &value), PATTERN_TOO_LARGE);
 	assert_int_equal(evaluate("=(.*)", "=12ab", &value), PATTERN_BAD_NUMBER);
 	assert_int_equal(evaluate("=(.*)", "=1.5", &value), PATTERN_BAD_NUMBER);
 	assert_int_equal(evaluate("=(.*)", "=", &value), PATTERN_BAD_NUMBER);
@@ -148,7 +176,7 @@ static void only_a_minus_in_group_one_makes_it_signed(void **state)
 		bool expected = i < ARRAY_SIZE(is_signed);
 		struct pattern *p =
 			compile(expected ? is_signed[i] : is_unsigned[i - ARRAY_SIZE(is_signed)]);
-		assert_int_equal(pattern_is_signed(p), expected);
+		assert_int_equal(pattern_reader_for(p, NULL).is_signed, expected);
 		pattern_free(p);
 	}
 }
@@ -275,7 +303,8 @@ static void *sum_many(void *pattern)
 	int64_t sum = 0;
 	for (int i = 0; i < 5000; i++) {
 		int64_t value = 0;
-		pattern_value(pattern, text, strlen(text), &value);
+		struct pattern_reader reader = pattern_reader_for(pattern, NULL);
+		pattern_value(&reader, text, strlen(text), &value, NULL);
 		sum += value;
 	}
 	return sum == 15000 ? pattern : NULL;
@@ -299,6 +328,7 @@ static void threads_share_a_pattern(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_nul_does_not_end_the_text),
 		cmocka_unit_test(matches_give_their_values),
 		cmocka_unit_test(what_is_not_a_number_is_told_from_no_match),
 		cmocka_unit_test(the_usual_forms_need_no_regexec),

@@ -1,4 +1,4 @@
-#include "events/trace_line.h"
+#include "events/text/trace_line.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

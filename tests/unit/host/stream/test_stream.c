@@ -1,8 +1,8 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
-#include "host/common/totals.h"
-#include "host/common/verdict.h"
+#include "host/results/totals.h"
+#include "host/results/verdict.h"
 #include "host/stream/feed.h"
 #include "protocol/attrs.h"
 #include "protocol/extension.h"
@@ -144,13 +144,13 @@ static void plain_values_sum_by_cpu_and_thread_but_levels_do_not(void **state)
 	assert_int_equal(total_of(r, "bytes", NO_CPU)->sum.low, 3);
 	assert_int_equal(total_of(r, "bytes", 1)->sum.low, 5);
 	assert_int_equal(totals_threads(r->totals, id_of(r, "bytes"), &threads), 1);
-	assert_true(threads->tid == 77 && threads->total.sum.low == 3);
+	assert_true(threads->key == 77 && threads->total.sum.low == 3);
 	assert_int_equal(total_of(r, "memory", NO_CPU)->max.low, 9);
 	assert_false(stream_series(r->stream, id_of(r, "memory"))->has_cpus);
 	assert_int_equal(stream_info(r->stream)->duration_ns, 40);
 	assert_true(verdict_is_complete(r->stream));
 
-	totals_reset(r->totals);
+	totals_reset(r->totals, 0);
 	assert_int_equal(total_of(r, "bytes", NO_CPU)->sum.low, 0);
 	assert_int_equal(total_of(r, "memory", NO_CPU)->max.low, 4);
 }
@@ -166,6 +166,21 @@ static void a_plain_count_of_lost_events_spoils_the_verdict(void **state)
 	assert_int_equal(stream_losses(r->stream)->events_by_cpu.items[1], 1204);
 	verdict_brief(&r->frame, stream_losses(r->stream));
 	assert_string_equal(buffer_text(&r->frame), "1,204 events lost");
+}
+
+static void every_kind_of_loss_has_a_singular(void **state)
+{
+	struct rig *r = *state;
+	for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
+		if (notice_meaning(kind)->harm != HARMS_NOTHING)
+			assert_non_null(notice_meaning(kind)->what_one);
+
+	struct losses losses = { 0 };
+	losses_add(&losses, &(struct notice){ .kind = NOTICE_LOST_EVENTS, .count = 1, .text = "" });
+	losses_add(&losses, &(struct notice){ .kind = NOTICE_SOURCE_FAILED, .text = "" });
+	verdict_brief(&r->frame, &losses);
+	assert_string_equal(buffer_text(&r->frame), "1 event lost, 1 source failed");
+	losses_free(&losses);
 }
 
 static void a_value_for_a_cpu_that_is_not_there_is_reported(void **state)
@@ -245,7 +260,7 @@ static void running_counts_in_group_reads_become_amounts(void **state)
 	uint64_t lost[] = { 0, 100, 17, ORIGIN_NS, 100 };
 	feed_record(r, 0, PERF_RECORD_LOST, lost, sizeof(lost));
 	assert_int_equal(stream_losses(r->stream)->of[NOTICE_LOST_SCHEDULER].count, 17);
-	assert_false(losses_affect_totals(stream_losses(r->stream)));
+	assert_int_not_equal(losses_harm(stream_losses(r->stream)), HARMS_TOTALS);
 }
 
 static void a_frequency_goes_to_the_cpu_that_its_record_names(void **state)
@@ -319,16 +334,16 @@ static void note_interval(void *context, const struct interval *interval)
 	r->intervals[r->interval_count] = *interval;
 	r->sums[r->interval_count++] =
 		totals_of(r->totals, 0, NO_CPU)->sum.low + totals_of(r->totals, 1, NO_CPU)->sum.low;
-	totals_reset(r->totals);
+	totals_reset(r->totals, 0);
 }
 
 static void intervals_are_cut_by_capture_time_not_by_arrival(void **state)
 {
 	struct rig *r = *state;
-	const struct gate *gate = stream_set_intervals(
-		r->stream, &(struct gate_config){ 100, 300, note_interval, r });
-	struct distribution durations = { 0 };
-	distribution_add(&durations, 5000);
+	const struct interval_buffer *interval_buffer = stream_set_intervals(
+		r->stream, &(struct interval_buffer_config){ 100, 300, note_interval, r });
+	struct distribution_bucket bucket;
+	struct distribution durations = distribution_of_one(5000, false, &bucket);
 	announce(r, 0, SERIES_AMOUNT, "a");
 	announce(r, 1, SERIES_TIMING, "b");
 	const struct sample samples[] = { { .time_ns = 250, .value = 100 },
@@ -343,9 +358,9 @@ static void intervals_are_cut_by_capture_time_not_by_arrival(void **state)
 	extension_write_progress(&r->extension, 320);
 	extension_write_end(&r->extension, 350);
 	feed(r, &r->extension.frame);
-	assert_true(gate->reached_limit);
+	assert_true(interval_buffer->reached_limit);
 	stream_end_feed(r->stream, NULL);
-	note_interval(r, &gate->current);
+	note_interval(r, &interval_buffer->current);
 
 	assert_int_equal(r->interval_count, 3);
 	assert_memory_equal(r->sums, ((uint64_t[]){ 1, 5010, 100 }), 3 * sizeof(uint64_t));
@@ -377,6 +392,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(plain_values_sum_by_cpu_and_thread_but_levels_do_not, plain),
 		TEST(a_plain_count_of_lost_events_spoils_the_verdict, plain),
+		TEST(every_kind_of_loss_has_a_singular, plain),
 		TEST(a_value_for_a_cpu_that_is_not_there_is_reported, plain),
 		TEST(text_that_precedes_the_summary_and_is_cut_anywhere_counts, plain),
 		TEST(running_counts_in_group_reads_become_amounts, plain),

@@ -24,7 +24,11 @@ static void a_request_needs_a_known_type(void **state)
 	assert_contains(err.text, "cake");
 
 	struct buffer text = { 0 };
-	request_write(&(struct request){ REQUEST_TRACEPOINTS, true, "irq/*", true }, &text);
+	request_write(&(struct request){ .type = REQUEST_TRACEPOINTS,
+					 .plain = true,
+					 .pattern = "irq/*",
+					 .names_only = true },
+		      &text);
 	assert_int_equal(request_read(&r, text.data, text.length, &err), 0);
 	assert_true(r.type == REQUEST_TRACEPOINTS && r.plain && r.names_only);
 	assert_string_equal(r.pattern, "irq/*");
@@ -175,6 +179,7 @@ static void captured_xml_has_two_profiles(void **state)
 
 	buffer_clear(&text);
 	given.protocol = WIRE_PROTOCOL_PUBLISHED;
+	given.is_published = true;
 	captured_write(&given, &text);
 	assert_contains(buffer_text(&text), "backtrace_processing=\"none\" protocol=\"23\"");
 	buffer_free(&text);

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "support/array.h"
-#include "support/xml_writer.h"
+#include "support/xml/writer.h"
 
 #define BYTES(literal) (literal), sizeof(literal) - 1
 
@@ -101,8 +101,8 @@ static void mistakes_are_reported_with_line_and_cause(void **state)
 		{ "<a>\n<!-- x\n</a>", "f.xml:2: <!-- lacks its closing -->" },
 		{ "<a>\n<b v=\"1\" v=\"2\"/></a>", "f.xml:2: bad XML: Attribute v redefined" },
 		{ "<a>\n<b v=\"&nbsp;\"/></a>", "f.xml:2: bad XML: Entity 'nbsp' not defined" },
-		{ "<?xml encoding='Shift_JIS'?>\n<a v=\"\x83\x65\"/>",
-		  "f.xml:2: the encoding Shift_JIS" },
+		{ "<?xml encoding='Klingon'?>\n<a v=\"\x83\x65\"/>",
+		  "f.xml:2: the encoding Klingon is not supported" },
 		{ "\n<!DOCTYPE a [<!ENTITY e SYSTEM \"f\">]><a>&e;</a>", "f.xml:2: entities" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)

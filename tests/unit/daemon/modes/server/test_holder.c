@@ -6,19 +6,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/capture/host_link.h"
-#include "daemon/capture/latch.h"
+#include "daemon/modes/server/server_link.h"
+#include "daemon/output/host_link.h"
 #include "protocol/wire.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/latch.h"
 
 #define SILENT_MS 1500
 #define LONG_WAIT_MS 60000
 #define FLOOD_BYTES (8U << 20)
 
-/* A link on a real TCP connection over loopback, with little patience. */
+/* A holder and a capture's link to it, on a real TCP connection over loopback, with little
+ * patience. */
 struct line {
 	struct log log;
+	struct server_link server;
 	struct capture_host host;
 	int peer_fd;
 	int stop_fd;
@@ -26,7 +29,8 @@ struct line {
 	struct outbox *outbox;
 };
 
-static void connect_pair(struct line *l)
+/* Returns our end. */
+static int connect_pair(struct line *l)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET,
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
@@ -38,21 +42,41 @@ static void connect_pair(struct line *l)
 	    listen(listener, 1) < 0 || getsockname(listener, generic, &size) < 0 ||
 	    connect(l->peer_fd, generic, size) < 0)
 		abort();
-	l->host.in_fd = l->host.out_fd = accept(listener, NULL, NULL);
+	int fd = accept(listener, NULL, NULL);
 	close(listener);
+	return fd;
+}
+
+static int start_capture(struct line *l)
+{
+	int fd = connect_pair(l);
+	const struct holder_config config = {
+		.handover_fd = -1, .in_fd = fd, .out_fd = fd, .silent_ns = SILENT_MS * NS_PER_MS
+	};
+	int rc = server_link_open(&l->server, &config, -1, NULL);
+	close(fd);
+
+	static const char opening[] = "STREAMLINE\n\2\0\0\0";
+	struct typed_request request = { 0 };
+	if (rc == 0)
+		rc = file_write_all(l->peer_fd, opening, sizeof(opening));
+	while (rc == 0 && request.command != COMMAND_APC_START)
+		rc = server_link_read_request(&l->server, &request, NULL);
+	l->host =
+		(struct capture_host){ .holder = &l->server.holder, .pipe_fd = l->server.pipe_fd };
+	return rc;
 }
 
 static int set_up(void **state)
 {
 	struct line *l = calloc(1, sizeof(*l));
 	*state = l;
-	if (!l || latch_open(&l->stop_fd, NULL) < 0)
+	if (!l || latch_open(&l->stop_fd, NULL) < 0 || start_capture(l) < 0)
 		return -1;
-	connect_pair(l);
 
 	struct host_link_config config = {
 		.host = &l->host,
-		.patience = { .silent_ns = SILENT_MS * NS_PER_MS, .stalled_ns = 300 * NS_PER_MS },
+		.patience = { .stalled_ns = 300 * NS_PER_MS },
 		.signal_fd = -1,
 		.stop_fd = l->stop_fd,
 		.log = &l->log,
@@ -73,7 +97,7 @@ static int tear_down(void **state)
 	outbox_finish(l->outbox, NULL);
 	host_link_close(l->link);
 	outbox_close(l->outbox);
-	file_close(&l->host.in_fd);
+	server_link_close(&l->server, &l->log);
 	file_close(&l->peer_fd);
 	file_close(&l->stop_fd);
 	free(l);
@@ -132,6 +156,18 @@ static void a_host_that_vanishes_under_data_is_noticed(void **state)
 	assert_given_up(*state);
 }
 
+/* All that is written fits the pipe, so only the holder can tell that it has not arrived. */
+static void the_end_waits_for_delivery_but_not_for_ever(void **state)
+{
+	struct line *l = *state;
+	pull_the_cable(l);
+	host_link_hurry(l->link);
+	assert_int_equal(outbox_finish(l->outbox, NULL), 0);
+	host_link_end(l->link, &(struct buffer){ 0 });
+	host_link_linger(l->link);
+	assert_true(host_link_is_lost(l->link));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -140,6 +176,7 @@ int main(void)
 		TEST(a_host_that_vanishes_from_a_quiet_line_is_noticed),
 		TEST(a_host_that_vanishes_under_data_is_noticed),
 		TEST(a_stalled_host_is_kept_until_the_capture_is_over),
+		TEST(the_end_waits_for_delivery_but_not_for_ever),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

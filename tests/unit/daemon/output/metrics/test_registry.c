@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "daemon/metrics/registry.h"
+#include "daemon/output/metrics/registry.h"
+#include "daemon/output/metrics/spreads.h"
 #include "support/array.h"
 
 #define COUNTER(counter_id, unit, scale, each_cpu)                                        \
@@ -18,6 +19,11 @@ static const struct counter counters[] = {
 	COUNTER("ftrace_a.count", "", 1, false),
 	COUNTER("ftrace_a-count", "", 1, false),
 	COUNTER("ftrace_some", "ms", 1, false),
+	{ .id = "ftrace_size",
+	  .description = "",
+	  .units = "B",
+	  .multiplier = 2,
+	  .histogram = true },
 };
 
 static const struct group_key some_groups[] = { { "in", 4 }, { "out", 0 }, { OTHER_GROUP, 0 } };
@@ -28,6 +34,7 @@ static const struct selected items[] = {
 	{ .counter = &counters[2] },
 	{ .counter = &counters[3] },
 	{ .counter = &counters[4], .groups = some_groups, .group_count = ARRAY_SIZE(some_groups) },
+	{ .counter = &counters[5] },
 };
 
 struct fixture {
@@ -97,6 +104,8 @@ static void totals_start_at_zero_and_stay_exact(void **state)
 			"# TYPE gavial_ftrace_hits_total counter\n"
 			"gavial_ftrace_hits_total{cpu=\"0\"} 0\n"
 			"gavial_ftrace_hits_total{cpu=\"2\"} 9223372036854775809\n#");
+	put(*state, hits, 2, (int64_t)UINT64_MAX);
+	assert_contains(scrape(*state), "{cpu=\"2\"} 27670116110564327424\n");
 }
 
 static void a_gauge_is_scaled_and_absent_until_known(void **state)
@@ -125,6 +134,7 @@ static void a_histogram_is_cumulative_with_exact_bounds(void **state)
 		.durations = &durations,
 	};
 	sink_call(&f->sink, timing, &timing);
+	distribution_free(&durations);
 	put(f, announce(f, (struct series){ .counter = "ftrace_heat", .part = PART_DROPPED }), 0,
 	    3);
 	put(f, announce(f, (struct series){ .counter = "ftrace_heat", .part = "to:1" }), 0, 3);
@@ -137,7 +147,43 @@ static void a_histogram_is_cumulative_with_exact_bounds(void **state)
 			      "gavial_ftrace_heat_seconds_sum 100.000001534\n"
 			      "gavial_ftrace_heat_seconds_count 6\n");
 	assert_contains(page, "\ngavial_ftrace_heat_dropped_total 3\n");
+	assert_contains(page, "heat_percentiles_seconds{quantile=\"0.5\"} 2.56e-07\n");
 	assert_null(strstr(page, "heat_to"));
+}
+
+static void put_values(struct fixture *f, uint32_t series, int64_t value, unsigned count)
+{
+	struct distribution d = { .is_signed = true };
+	for (unsigned i = 0; i < count; i++)
+		distribution_add(&d, (uint64_t)value);
+	put(f, series, 0, value * count);
+	const struct values values = { .series = series, .distribution = &d };
+	sink_call(&f->sink, values, &values);
+	distribution_free(&d);
+}
+
+static void percentiles_are_recent_and_buckets_are_not(void **state)
+{
+	struct fixture *f = *state;
+	uint32_t series = announce(f, (struct series){ .counter = "ftrace_size", .group = "a,b" });
+	assert_contains(scrape(f), "{group=\"a,b\",quantile=\"0.999\"} NaN\n");
+	put_values(f, series, -3, 8);
+	sink_call(&f->sink, progress, SPREAD_WINDOW_NS);
+	put_values(f, series, 100, 2);
+	assert_contains(
+		scrape(f),
+		"gavial_ftrace_size_percentiles_bytes{group=\"a,b\",quantile=\"0.5\"} -6\n"
+		"gavial_ftrace_size_percentiles_bytes{group=\"a,b\",quantile=\"0.9\"} 200\n");
+
+	sink_call(&f->sink, progress, 2 * SPREAD_WINDOW_NS);
+	const char *page = scrape(f);
+	assert_contains(page, "quantile=\"0.5\"} 200\n");
+	assert_contains(page, "_percentiles_bytes_count{group=\"a,b\"} 10\n");
+	assert_contains(page,
+			"gavial_ftrace_size_values_bytes_bucket{group=\"a,b\",le=\"-4\"} 8\n"
+			"gavial_ftrace_size_values_bytes_bucket{group=\"a,b\",le=\"254\"} 10\n"
+			"gavial_ftrace_size_values_bytes_bucket{group=\"a,b\",le=\"+Inf\"} 10\n"
+			"gavial_ftrace_size_values_bytes_sum{group=\"a,b\"} 352\n");
 }
 
 static void groups_past_the_limit_keep_the_sum_exact(void **state)
@@ -189,6 +235,7 @@ int main(void)
 		fixture_test(totals_start_at_zero_and_stay_exact),
 		fixture_test(a_gauge_is_scaled_and_absent_until_known),
 		fixture_test(a_histogram_is_cumulative_with_exact_bounds),
+		fixture_test(percentiles_are_recent_and_buckets_are_not),
 		fixture_test(groups_past_the_limit_keep_the_sum_exact),
 		fixture_test(only_chosen_groups_are_served),
 		fixture_test(a_name_is_never_served_twice),

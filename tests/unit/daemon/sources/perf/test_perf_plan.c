@@ -1,5 +1,5 @@
 /* Processors that no test machine has, as the sysfs folders under fixtures/pmu describe them. */
-#include "daemon/perf/plan.h"
+#include "daemon/sources/perf/plan.h"
 #include "protocol/wire.h"
 #include "tests/unit/unit.h"
 
@@ -34,6 +34,7 @@ struct capture {
 	struct counter counter;
 	struct selected selected;
 	struct selection selection;
+	struct raw_sink raw;
 	struct source_env env;
 	struct perf_plan plan;
 };
@@ -41,7 +42,7 @@ struct capture {
 static void set_up(struct capture *c, const struct machine *machine, const char *id, uint64_t event)
 {
 	*c = (struct capture){
-		.settings = { .protocol = WIRE_PROTOCOL, .sample_rate_hz = 1009 },
+		.settings = { .sample_rate_hz = 1009 },
 		.scope.inherit = true,
 		.counter.id = id,
 		.selected = { .counter = &c->counter, .key = 4, .has_event = true, .event = event },
@@ -50,7 +51,7 @@ static void set_up(struct capture *c, const struct machine *machine, const char 
 			 .selection = &c->selection,
 			 .machine = machine,
 			 .scope = &c->scope,
-			 .outbox = (struct outbox *)c /* a plan only asks whether there is one */ },
+			 .raw = &c->raw },
 	};
 }
 
@@ -142,6 +143,45 @@ static void without_kernel_access_every_event_leaves_the_kernel_out(void **state
 	perf_plan_free(&c.plan);
 }
 
+static void a_former_id_opens_on_its_cluster_with_armv7s_cycle_event(void **state)
+{
+	(void)state;
+	struct capture c;
+	struct machine machine = big_little;
+	machine.clusters =
+		(struct cluster[]){ { .id = "ARMv7_Cortex_A7" },
+				    { .id = "ARMv7_Cortex_A12", .former_id = "ARMv7_Cortex_A17" } };
+
+	set_up(&c, &machine, "ARMv7_Cortex_A17_ccnt", 0x11);
+	make(&c, PERF_ACCESS_FIELDS);
+	assert_null(on_cpu(&c, 1));
+	assert_int_equal(on_cpu(&c, 2)->attr.config, 0xff);
+	perf_plan_free(&c.plan);
+}
+
+static void the_sampled_registers_are_the_kernels(void **state)
+{
+	(void)state;
+	static const uint64_t masks[] = {
+		[KERNEL_OTHER] = 0, [KERNEL_ARM] = 0xffff, [KERNEL_ARM64] = 0x1ffffffff
+	};
+	struct machine machine = big_little;
+
+	for (machine.architecture = 0; machine.architecture < ARRAY_SIZE(masks);
+	     machine.architecture++) {
+		struct capture c;
+		set_up(&c, &machine, "ARMv8_Cortex_A53_ccnt", 0x11);
+		c.settings.call_stacks = c.settings.scheduler_trace = true;
+		c.selected.count = 100000;
+		make(&c, PERF_ACCESS_FIELDS);
+		const struct perf_event_attr *attr = &on_cpu(&c, 0)->attr;
+		assert_int_equal(attr->sample_regs_user, masks[machine.architecture]);
+		assert_int_equal(!(attr->sample_type & PERF_SAMPLE_REGS_USER),
+				 !attr->sample_regs_user);
+		perf_plan_free(&c.plan);
+	}
+}
+
 static void list_event(void *argument, const struct pmu_event *event)
 {
 	buffer_printf(argument, "%x %s: %s\n", (unsigned)event->number, event->title, event->name);
@@ -174,6 +214,8 @@ int main(void)
 		cmocka_unit_test(a_hybrid_processor_counts_on_both_kinds_of_core),
 		cmocka_unit_test(a_count_replaces_the_clock_and_travels_raw),
 		cmocka_unit_test(without_kernel_access_every_event_leaves_the_kernel_out),
+		cmocka_unit_test(a_former_id_opens_on_its_cluster_with_armv7s_cycle_event),
+		cmocka_unit_test(the_sampled_registers_are_the_kernels),
 		cmocka_unit_test(events_are_those_that_sysfs_lists_or_else_the_architectural_ones),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "daemon/perf/ring.h"
+#include "daemon/sources/perf/ring.h"
 #include "tests/unit/unit.h"
 
 #define RING_WORDS 16

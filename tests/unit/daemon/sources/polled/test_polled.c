@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "daemon/polled/hwmon.h"
-#include "daemon/polled/readings.h"
-#include "daemon/polled/tables.h"
-#include "daemon/polled/value_file.h"
+#include "daemon/sources/polled/hwmon.h"
+#include "daemon/sources/polled/readings.h"
+#include "daemon/sources/polled/tables.h"
+#include "daemon/sources/polled/value_file.h"
 #include "tests/unit/daemon/tree.h"
 
 #define NET_HEADING "Inter-|   Receive    |  Transmit\n face |bytes    packets|bytes\n"
@@ -115,6 +115,23 @@ static void each_byte_on_a_disk_is_counted_once(void **state)
 	buffer_free(&busy);
 }
 
+static void an_nvme_disk_is_counted_once_with_or_without_multipath(void **state)
+{
+	struct board *b = *state;
+	tree_put(&b->tree, "proc/diskstats",
+		 DISK("nvme0c0n1", 0, 0) DISK("nvme0n1", 0, 0) DISK("nvme0n1p1", 0, 0)
+			 DISK("nvme0c1n1", 0, 0) DISK("nvme0n11", 0, 0) DISK("nvme1n1", 0, 0));
+	add(b, "Linux_block_rq_rd");
+	add(b, "diskstats_nvme0n1_reads");
+	readings_refresh(b->readings);
+
+	refresh(b, "proc/diskstats",
+		DISK("nvme0c0n1", 1, 0) DISK("nvme0n1", 3, 0) DISK("nvme0n1p1", 3, 0)
+			DISK("nvme0c1n1", 2, 0) DISK("nvme0n11", 10, 0) DISK("nvme1n1", 100, 0));
+	assert_int_equal(value(b, 0), 113 * 512);
+	assert_int_equal(value(b, 1), 3 * 512);
+}
+
 static void totals_may_wrap_or_be_reset(void **state)
 {
 	(void)state;
@@ -188,15 +205,33 @@ static void a_file_holds_an_integer_or_matches_a_regex(void **state)
 		int64_t value;
 	} cases[] = {
 		{ " 42 \r\nmore\n", NULL, 0, 42 },
-		{ "010", NULL, 0, 8 },
+		{ "010", NULL, 0, 10 },
+		{ "-08\n", NULL, 0, -8 },
+		{ " 0X10\n", NULL, 0, 16 },
+		{ "12:09:30\n", ":([0-9]+):", 0, 9 },
 		{ "4 2\n", NULL, -EINVAL, 0 },
 		{ "1.5\n", NULL, -EINVAL, 0 },
 		{ "high\n", NULL, -EINVAL, 0 },
-		{ "9223372036854775808\n", NULL, -ERANGE, 0 },
+		{ "9223372036854775808\n", NULL, VALUE_IS_LARGE, INT64_MIN },
+		{ "18446744073709551616\n", NULL, -ERANGE, 0 },
+		{ "-9223372036854775809\n", NULL, -ERANGE, 0 },
 		{ "a 1\nb -0x10\n", "a.*b (-?0x[0-9a-f]+)", 0, -16 },
+		{ "0x0100\n", "0x([0-9a-f]+)", 0, 256 },
+		{ "mask 3e8\n", "mask ([[:xdigit:]]+)", 0, 1000 },
 		{ "b\n", "(a)?b", 0, 1 },
 		{ "b x\n", "b (.)", -EINVAL, 0 },
-		{ "", "(a)", 0, 0 },
+		{ "", "(a)", VALUE_IS_ABSENT, 0 },
+		{ "off\n", "on", 0, 0 },
+		{ "a: 1\nb: 2\nc: 3\n", "^b: ([0-9]+)$", 0, 2 },
+		{ "t -15\n", "t .?([0-9]+)", 0, -15 },
+		{ "cpu-15\n", "c.*([0-9]+)", 0, 15 },
+		{ "0.75 2\n", "^([0-9.]+)", VALUE_IS_CUT, 0 },
+		{ "16.32\n", "([0-9]+)", VALUE_IS_CUT, 16 },
+		{ "16.32\n", "([0-9]+)\\.[0-9]+", 0, 16 },
+		{ "16.00\n", "([0-9]+)", 0, 16 },
+		{ "1,234,567\n", "([0-9,]+)", VALUE_IS_CUT, 1 },
+		{ "1,23\n", "([0-9]+)", 0, 1 },
+		{ "2e6\n", "([0-9e]+)", VALUE_IS_CUT, 2 },
 	};
 	(void)state;
 
@@ -205,11 +240,22 @@ static void a_file_holds_an_integer_or_matches_a_regex(void **state)
 		int64_t result = -1;
 		if (cases[i].regex)
 			assert_int_equal(pattern_compile(&pattern, cases[i].regex, NULL), 0);
-		assert_int_equal(value_from_text(cases[i].text, pattern, &result), cases[i].rc);
-		if (cases[i].rc == 0)
+		assert_int_equal(
+			value_from_text(cases[i].text, strlen(cases[i].text), pattern, &result),
+			cases[i].rc);
+		if (cases[i].rc >= 0)
 			assert_int_equal(result, cases[i].value);
 		pattern_free(pattern);
 	}
+
+	static const char arguments[] = "make\0-j\0"
+					"12";
+	struct pattern *pattern;
+	int64_t jobs;
+	assert_int_equal(pattern_compile(&pattern, "-j.([0-9]+)$", NULL), 0);
+	assert_int_equal(value_from_text(arguments, sizeof(arguments) - 1, pattern, &jobs), 0);
+	assert_int_equal(jobs, 12);
+	pattern_free(pattern);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -220,6 +266,7 @@ int main(void)
 		TEST(memory_rows_are_matched_whole),
 		TEST(interfaces_that_come_and_go_make_no_jump),
 		TEST(each_byte_on_a_disk_is_counted_once),
+		TEST(an_nvme_disk_is_counted_once_with_or_without_multipath),
 		TEST(sensors_are_named_after_chip_and_feature),
 		TEST(energy_is_given_as_differences),
 		cmocka_unit_test(totals_may_wrap_or_be_reset),

@@ -3,7 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "daemon/machine/machine.h"
+#include "daemon/system/machine/machine.h"
+#include "support/array.h"
 #include "support/text.h"
 #include "tests/unit/daemon/tree.h"
 
@@ -73,11 +74,12 @@ static void holes_and_offline_cpus_keep_their_numbers(void **state)
 
 static void mixed_cores_form_clusters(void **state)
 {
-	const char *const midrs[] = { NULL, A53, A57, NULL, A53, "0x410fd4f0", "0x510f8000" };
+	const char *const midrs[] = { NULL, A53, A57, NULL, A53, "0x410fd4f0", "0x610f0220" };
 	const unsigned clusters[] = { 0, 0, 1, 1, 0, 2, 3 };
 	for (unsigned cpu = 0; cpu < 7; cpu++)
 		put_cpu(*state, cpu, midrs[cpu]);
 	put(*state, "proc/device-tree/model", "Test board");
+	put(*state, "proc/sys/kernel/arch", "aarch64\n");
 
 	const struct machine *m = read_board(*state);
 	for (unsigned cpu = 0; cpu < 7; cpu++)
@@ -88,9 +90,36 @@ static void mixed_cores_form_clusters(void **state)
 	assert_int_equal(m->clusters[1].cpuid, 0x41d07);
 	assert_string_equal(m->clusters[2].id, "ARMv9_Neoverse_V2");
 	assert_string_equal(m->clusters[3].id, "Other");
-	assert_string_equal(m->clusters[3].core_name, "Unknown (0x51800)");
-	assert_int_equal(m->cpuid, 0x51800);
+	assert_string_equal(m->clusters[3].core_name, "Unknown (0x61022)");
+	assert_int_equal(m->cpuid, 0x61022);
 	assert_string_equal(m->name, "Test board");
+	assert_int_equal(m->architecture, KERNEL_ARM64);
+}
+
+static void ids_are_arms_and_former_ones_are_remembered(void **state)
+{
+	static const char *const cores[][3] = {
+		{ "0x410fd460", "ARMv8_Cortex_A510", "ARMv9_Cortex_A510" },
+		{ "0x410fd470", "ARMv8_Cortex_A710", "ARMv9_Cortex_A710" },
+		{ "0x410fd480", "ARMv8_Cortex_X2", "ARMv9_Cortex_X2" },
+		{ "0x410fd490", "ARMv8_Neoverse_N2", "ARMv9_Neoverse_N2" },
+		{ "0x410fc0d1", "ARMv7_Cortex_A12", "ARMv7_Cortex_A17" },
+		{ "0x410fd880", "ARMv9_Cortex_A520AE", "Other" },
+		{ "0x410fd890", "ARMv9_Cortex_A720AE", "none" },
+		{ "0x410fd830", "ARMv9_Neoverse_V3AE", "none" },
+		{ "0x51df804e", "ARMv8_Kryo_4x0_Gold", "none" },
+		{ "0x410fd4d0", "ARMv9_Cortex_A715", "none" },
+	};
+	for (unsigned cpu = 0; cpu < ARRAY_SIZE(cores); cpu++)
+		put_cpu(*state, cpu, cores[cpu][0]);
+
+	const struct machine *m = read_board(*state);
+	assert_int_equal(m->cluster_count, ARRAY_SIZE(cores));
+	for (unsigned i = 0; i < m->cluster_count; i++) {
+		assert_string_equal(m->clusters[i].id, cores[i][1]);
+		assert_string_equal(machine_alias(m, i) ? machine_alias(m, i) : "none",
+				    cores[i][2]);
+	}
 }
 
 static void a_32_bit_kernel_is_read_from_cpuinfo(void **state)
@@ -102,6 +131,7 @@ static void a_32_bit_kernel_is_read_from_cpuinfo(void **state)
 	    "CPU part\t: 0xc07\nCPU revision\t: 5\n\n"
 	    "processor\t: 1\nCPU implementer\t: 0x41\nCPU variant\t: 0x2\nCPU part\t: 0xc0f\n\n"
 	    "processor\t: 9\nCPU part\t: 0xc09\n\nHardware\t: Some SoC\n");
+	put(*state, "proc/sys/kernel/arch", "armv7l\n");
 	put(*state, "proc/sys/kernel/osrelease", "4.19.7-rc1+\n");
 	put(*state, "proc/sys/kernel/perf_event_paranoid", "-1\n");
 
@@ -110,6 +140,7 @@ static void a_32_bit_kernel_is_read_from_cpuinfo(void **state)
 	assert_string_equal(m->clusters[m->cpus[0].cluster].id, "ARMv7_Cortex_A7");
 	assert_string_equal(m->clusters[m->cpus[1].cluster].id, "ARMv7_Cortex_A15");
 	assert_string_equal(m->name, "Some SoC");
+	assert_int_equal(m->architecture, KERNEL_ARM);
 	assert_int_equal(m->kernel[2], 7);
 	assert_true(machine_kernel_at_least(m, 4, 19) && machine_kernel_at_least(m, 3, 20));
 	assert_false(machine_kernel_at_least(m, 4, 20) || machine_kernel_at_least(m, 5, 0));
@@ -152,6 +183,32 @@ static void the_timer_rate_repeats(void **state)
 #endif
 }
 
+static void preemption_is_read_from_the_version_and_the_boot_line(void **state)
+{
+	static const struct {
+		const char *version;
+		const char *boot_line;
+		bool preempts;
+	} cases[] = {
+		{ "#1 SMP Tue\n", "quiet\n", false },
+		{ "#1 SMP PREEMPT Tue\n", "preempt=none\n", true },
+		{ "#1 SMP PREEMPT_RT Tue\n", "quiet\n", true },
+		{ "#1 SMP PREEMPT_DYNAMIC Tue\n", "quiet\n", true },
+		{ "#1 SMP PREEMPT_DYNAMIC Tue\n", "preempt=lazy x.preempt=none\n", true },
+		{ "#1 SMP PREEMPT_DYNAMIC Tue\n", "preempt=none\n", false },
+		{ "#1 SMP PREEMPT_DYNAMIC Tue\n", "quiet preempt=voluntary\n", false },
+	};
+	struct board *b = *state;
+
+	put_cpu(b, 0, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		put(b, "proc/sys/kernel/version", cases[i].version);
+		put(b, "proc/cmdline", cases[i].boot_line);
+		machine_free(&b->machine);
+		assert_int_equal(read_board(b)->preempts, cases[i].preempts);
+	}
+}
+
 #define board_test(name) cmocka_unit_test_setup_teardown(name, make_board, remove_board)
 
 int main(void)
@@ -159,7 +216,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		board_test(holes_and_offline_cpus_keep_their_numbers),
 		board_test(mixed_cores_form_clusters),
+		board_test(ids_are_arms_and_former_ones_are_remembered),
 		board_test(a_32_bit_kernel_is_read_from_cpuinfo),
+		board_test(preemption_is_read_from_the_version_and_the_boot_line),
 		board_test(missing_sysfs_is_explained),
 		cmocka_unit_test(cpu_lists_are_read_strictly),
 		cmocka_unit_test(the_timer_rate_repeats),

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "host/common/json.h"
-#include "host/common/number.h"
-#include "host/common/table.h"
+#include "host/text/json.h"
+#include "host/text/number.h"
+#include "host/text/table.h"
 #include "tests/unit/unit.h"
 
 static void sums_pass_64_bits_both_ways(void **state)

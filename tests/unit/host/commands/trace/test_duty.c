@@ -1,4 +1,4 @@
-#include "host/analyses/duty.h"
+#include "host/commands/trace/duty.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,0 +1,43 @@
+# The libraries that the build cannot do without. The versions are Debian 11's, the oldest tested.
+include(CheckSymbolExists)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Makes the target PkgConfig::`name`, or adds a line to `lacking`.
+macro(gavial_require name module version debian_package)
+	pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module}>=${version})
+	if(NOT ${name}_FOUND)
+		pkg_check_modules(${name}_ANY QUIET ${module})
+		set(found "none")
+		if(${name}_ANY_FOUND)
+			set(found ${${name}_ANY_VERSION})
+		endif()
+		unset(${name}_ANY_FOUND CACHE)
+		string(APPEND lacking
+			"  ${module} ${version} or later (Debian: ${debian_package}); found ${found}\n")
+	endif()
+endmacro()
+
+set(lacking "")
+gavial_require(LIBXML2 libxml-2.0 2.9.10 libxml2-dev)
+gavial_require(LIBTRACEEVENT libtraceevent 1.1.2 libtraceevent-dev)
+gavial_require(LIBTRACEFS libtracefs 1.0.2 libtracefs-dev)
+set(lacking_for_gatord "${lacking}")
+if(GAVIAL_HOST)
+	gavial_require(JANSSON jansson 2.13 libjansson-dev)
+	gavial_require(NCURSESW ncursesw 6.2 libncurses-dev)
+endif()
+if(lacking AND NOT lacking_for_gatord)
+	string(APPEND lacking "Only the host tool needs that: -DGAVIAL_HOST=OFF builds gatord alone.")
+endif()
+if(lacking)
+	message(FATAL_ERROR "Gavial needs:\n${lacking}")
+endif()
+
+# Sets `result` if the header declares a function that the oldest versions lack.
+function(gavial_declares result header function)
+	set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+	set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+	set(CMAKE_REQUIRED_INCLUDES ${LIBTRACEFS_INCLUDE_DIRS} ${LIBTRACEEVENT_INCLUDE_DIRS})
+	check_symbol_exists(${function} ${header} ${result})
+endfunction()

@@ -1,0 +1,1 @@
+<request type="history" last_ns="3000000000"/>

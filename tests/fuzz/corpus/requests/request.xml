@@ -1,0 +1,1 @@
+<request type="tracepoints" pattern="sched*" plain="yes" names_only="yes"/>
