@@ -154,6 +154,26 @@ int merge_settings(struct merged *out, const struct options *o, const struct ses
 	return 0;
 }
 
+struct settings merge_unattended(const struct options *o)
+{
+	struct merged merged = { 0 };
+	/* Only a session can be refused. */
+	(void)merge_settings(&merged, o, NULL, true, NULL);
+	const struct settings *s = &merged.settings;
+	return (struct settings){
+		.protocol = WIRE_PROTOCOL,
+		.announced = s->protocol == WIRE_PROTOCOL ? s->announced : 0,
+		.extended = true,
+		.collector = s->collector,
+		.sums_at_risk = s->sums_at_risk,
+		.efficient_ftrace = s->efficient_ftrace,
+		.resolution_ns = s->resolution_ns,
+		.bin_levels = s->bin_levels,
+		.mmap_pages = s->mmap_pages,
+		.target.system_wide = true,
+	};
+}
+
 int merge_check_target(const struct settings *s, struct error *err)
 {
 	const struct target_settings *t = &s->target;

@@ -17,5 +17,11 @@ struct merged {
 int merge_settings(struct merged *out, const struct options *o, const struct session *session,
 		   bool extended_host, struct error *err);
 
+/*
+ * For the whole machine, with no host: only the flags that say how to collect counters apply. It
+ * has neither scheduler data nor an end.
+ */
+struct settings merge_unattended(const struct options *o);
+
 /* Fails if the settings are for one application, but name none. */
 int merge_check_target(const struct settings *s, struct error *err);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/config/flags.h"
+#include "daemon/config/settings.h"
 #include "protocol/wire.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -144,9 +145,8 @@ static enum run_mode choose_mode(const struct options *o)
 
 static bool suits_history(uint64_t resolution_ns)
 {
-	const uint64_t reading_ns = 100 * NS_PER_MS;
-	return !resolution_ns || reading_ns % resolution_ns == 0 ||
-	       (resolution_ns % reading_ns == 0 && NS_PER_S % resolution_ns == 0);
+	return !resolution_ns || READING_PERIOD_NS % resolution_ns == 0 ||
+	       (resolution_ns % READING_PERIOD_NS == 0 && NS_PER_S % resolution_ns == 0);
 }
 
 static int check_combination(const struct options *o, struct error *err)

@@ -6,6 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "support/clock.h"
+
+/* Files, and for a history all other running totals, are read just after each multiple of this. */
+#define READING_PERIOD_NS (100 * NS_PER_MS)
+
 enum collector_choice {
 	COLLECTOR_AUTO,
 	COLLECTOR_PERF,

@@ -13,7 +13,6 @@
 #include "daemon/output/snapshots/mark.h"
 #include "daemon/system/process/channel.h"
 #include "daemon/system/process/signals.h"
-#include "protocol/wire.h"
 
 #define TEND_MS 1000
 
@@ -29,65 +28,34 @@ struct history_process {
 };
 
 /* As the flags say, but of what is dear only that which they ask for. */
-static int settle(struct settings *s, const struct options *o, struct error *err)
+static struct settings history_settings(const struct options *o)
 {
-	struct merged merged;
-	int rc = merge_settings(&merged, o, NULL, true, err);
-	if (rc < 0)
-		return rc;
+	struct settings s = merge_unattended(o);
+	s.compact_perf = true;
+	s.call_stacks = session_flag_or(o->call_stacks, o->history_detail == HISTORY_STACKS);
+	s.exclude_kernel = o->exclude_kernel == SESSION_YES;
+	s.off_cpu = o->off_cpu == SESSION_YES;
 
-	bool stacks = session_flag_or(o->call_stacks, o->history_detail == HISTORY_STACKS);
-	bool samples = stacks || o->history_detail == HISTORY_STACKS;
-	unsigned rate_hz = o->sample_rate || samples ? merged.settings.sample_rate_hz : 0;
-	bool off_cpu = o->off_cpu == SESSION_YES;
-	bool scheduler = session_flag_or(
-		o->scheduler_trace, o->history_detail != HISTORY_COUNTERS || rate_hz || off_cpu);
-	*s = (struct settings){
-		.protocol = WIRE_PROTOCOL,
-		.announced = o->protocol == WIRE_PROTOCOL ? o->announced : 0,
-		.extended = true,
-		.compact_perf = true,
-		.collector = merged.settings.collector,
-		.sums_at_risk = merged.settings.sums_at_risk,
-		.efficient_ftrace = merged.settings.efficient_ftrace,
-		.resolution_ns = merged.settings.resolution_ns,
-		.bin_levels = merged.settings.bin_levels,
-		.scheduler_trace = scheduler,
-		.sample_rate_hz = scheduler ? rate_hz : 0,
-		.call_stacks = stacks,
-		.exclude_kernel = o->exclude_kernel == SESSION_YES,
-		.off_cpu = off_cpu,
-		.mmap_pages = o->mmap_pages,
-		.target.system_wide = true,
-	};
-	return 0;
-}
-
-static int describe(struct history_choice *c, struct error *err)
-{
-	struct inventory *inv = c->kernel.inventory;
-	int rc = inventory_events_xml(inv, CLIENT_PLAIN, &c->events_xml, err);
-	if (rc == 0)
-		rc = inventory_counters_xml(inv, CLIENT_PLAIN, &c->counters_xml, err);
-	if (rc == 0)
-		rc = inventory_captured_xml(inv, c->selection, &c->settings, false,
-					    &c->captured_xml, err);
-	c->folder = (struct capture_folder){ .events_xml = buffer_text(&c->events_xml),
-					     .counters_xml = buffer_text(&c->counters_xml),
-					     .captured_xml = buffer_text(&c->captured_xml) };
-	return rc;
+	bool samples = o->sample_rate || s.call_stacks || o->history_detail == HISTORY_STACKS;
+	unsigned rate_hz =
+		samples ? session_rate_hz(o->sample_rate ? o->sample_rate : SESSION_RATE_NORMAL)
+			: 0;
+	s.scheduler_trace = session_flag_or(
+		o->scheduler_trace, o->history_detail != HISTORY_COUNTERS || rate_hz || s.off_cpu);
+	s.sample_rate_hz = s.scheduler_trace ? rate_hz : 0;
+	return s;
 }
 
 int history_choose(struct history_choice *c, const struct daemon *d, struct error *err)
 {
-	int rc = settle(&c->settings, d->options, err);
-	if (rc == 0)
-		rc = kernel_inventory_open(&c->kernel, d, true, KERNEL_INVENTORY_STRICT, err);
+	c->settings = history_settings(d->options);
+	int rc = kernel_inventory_open(&c->kernel, d, true, KERNEL_INVENTORY_STRICT, err);
 	if (rc == 0)
 		rc = kernel_inventory_select(&c->kernel, d, d->options->snapshots.folder,
 					     &c->selection, err);
 	if (rc == 0)
-		rc = describe(c, err);
+		rc = kernel_inventory_describe(&c->kernel, c->selection, &c->settings, false,
+					       &c->folder, err);
 	if (rc == 0)
 		rc = channel_open(c->door, err);
 	if (rc < 0) {
@@ -110,9 +78,6 @@ void history_choice_close(struct history_choice *c)
 {
 	for (size_t i = 0; c->has_door && i < ARRAY_SIZE(c->door); i++)
 		file_close(&c->door[i]);
-	buffer_free(&c->events_xml);
-	buffer_free(&c->counters_xml);
-	buffer_free(&c->captured_xml);
 	kernel_inventory_close(&c->kernel);
 }
 

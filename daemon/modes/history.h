@@ -3,7 +3,6 @@
 
 #include "daemon/modes/common/daemon.h"
 #include "daemon/modes/common/kernel_inventory.h"
-#include "daemon/output/local_folder.h"
 
 /*
  * What is kept, and the way to ask for it. The server holds it, so that a restarted history and
@@ -13,10 +12,7 @@ struct history_choice {
 	struct kernel_inventory kernel;
 	const struct selection *selection;
 	struct settings settings;
-	struct buffer events_xml;
-	struct buffer counters_xml;
-	struct buffer captured_xml;
-	struct capture_folder folder; /* with those three, and no path */
+	struct capture_folder folder; /* with no path */
 	bool has_door;
 	int door[2]; /* a channel, of which the history has the first end */
 };

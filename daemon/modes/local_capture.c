@@ -20,9 +20,7 @@ struct local_capture {
 	struct merged merged;
 	struct kernel_inventory kernel;
 	const struct selection *selection;
-	struct buffer events_xml;
-	struct buffer counters_xml;
-	struct buffer captured_xml;
+	struct capture_folder folder;
 };
 
 static int name_folder(char path[PATH_MAX], const char *typed, struct error *err)
@@ -73,17 +71,15 @@ static int describe(struct local_capture *c, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	struct inventory *inv = c->kernel.inventory;
-	inventory_log_warnings(inv);
+	inventory_log_warnings(c->kernel.inventory);
 	rc = kernel_inventory_select(&c->kernel, c->daemon, false, &c->selection, err);
-	if (rc == 0)
-		rc = inventory_events_xml(inv, CLIENT_PLAIN, &c->events_xml, err);
-	if (rc == 0)
-		rc = inventory_counters_xml(inv, CLIENT_PLAIN, &c->counters_xml, err);
-	if (rc == 0)
-		rc = inventory_captured_xml(inv, c->selection, settings, true, &c->captured_xml,
-					    err);
-	return rc;
+	if (rc < 0)
+		return rc;
+
+	c->folder = (struct capture_folder){ .path = c->path,
+					     .images = c->session.images,
+					     .image_count = c->session.image_count };
+	return kernel_inventory_describe(&c->kernel, c->selection, settings, true, &c->folder, err);
 }
 
 static int record(struct local_capture *c, struct error *err)
@@ -94,20 +90,12 @@ static int record(struct local_capture *c, struct error *err)
 	if (!annotated)
 		log_warn(&d->log, "%s", err->text);
 
-	const struct capture_folder folder = {
-		.path = c->path,
-		.events_xml = buffer_text(&c->events_xml),
-		.counters_xml = buffer_text(&c->counters_xml),
-		.captured_xml = buffer_text(&c->captured_xml),
-		.images = c->session.images,
-		.image_count = c->session.image_count,
-	};
 	const struct capture_request request = {
 		.settings = &c->merged.settings,
 		.selection = c->selection,
 		.machine = &d->machine,
 		.tracing = c->kernel.tracing,
-		.folder = &folder,
+		.folder = &c->folder,
 		.signal_fd = d->signal_fd,
 		.annotations = annotated ? &annotations : NULL,
 		.log_path = d->log_path[0] ? d->log_path : NULL,
@@ -131,9 +119,6 @@ int local_capture_run(const struct daemon *d)
 	if (rc < 0)
 		log_error(&d->log, "%s", err.text);
 
-	buffer_free(&c.events_xml);
-	buffer_free(&c.counters_xml);
-	buffer_free(&c.captured_xml);
 	kernel_inventory_close(&c.kernel);
 	session_free(&c.session);
 	return rc < 0 ? STATUS_FAILED : STATUS_OK;

@@ -8,7 +8,6 @@
 #include "daemon/modes/common/news.h"
 #include "daemon/output/metrics/http.h"
 #include "daemon/output/metrics/scrapes.h"
-#include "protocol/wire.h"
 #include "support/clock.h"
 
 #define SERIES_LIMIT 50000
@@ -27,27 +26,13 @@ struct metrics {
 	struct sandbox http;
 };
 
-/* The flags that say how to collect apply here too; those that shape a host's capture do not. */
-static int settle(struct metrics *m, struct error *err)
+static struct settings metrics_settings(const struct options *o)
 {
-	struct merged merged;
-	int rc = merge_settings(&merged, m->daemon->options, NULL, true, err);
-	if (rc < 0)
-		return rc;
-
-	m->scope.system_wide = true;
-	m->settings = (struct settings){
-		.protocol = WIRE_PROTOCOL,
-		.extended = true,
-		.collector = merged.settings.collector,
-		.sums_at_risk = merged.settings.sums_at_risk,
-		.efficient_ftrace = merged.settings.efficient_ftrace,
-		.mmap_pages = merged.settings.mmap_pages,
-		.resolution_ns = RESOLUTION_NS,
-		.live_rate_ns = FRESHNESS_NS,
-		.target.system_wide = true,
-	};
-	return 0;
+	struct settings s = merge_unattended(o);
+	s.resolution_ns = RESOLUTION_NS;
+	s.bin_levels = false;
+	s.live_rate_ns = FRESHNESS_NS;
+	return s;
 }
 
 int metrics_choose(struct metrics_choice *choice, const struct daemon *d, struct error *err)
@@ -107,13 +92,14 @@ static int collect(struct metrics *m, int news_fd, struct error *err)
 int metrics_run(const struct daemon *d, const struct selection *selection, int listen_fd,
 		int news_fd)
 {
-	struct metrics m = { .daemon = d, .config.selection = selection };
+	struct metrics m = { .daemon = d,
+			     .settings = metrics_settings(d->options),
+			     .scope.system_wide = true,
+			     .config.selection = selection };
 	struct error err;
 
 	int rc = http_start(&m.http, listen_fd, &d->options->allow, &err);
 	close(listen_fd);
-	if (rc == 0)
-		rc = settle(&m, &err);
 	if (rc == 0)
 		rc = tracing_open(&m.config.tracing, &err);
 	if (rc == 0)

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "daemon/output/raw_sink.h"
-#include "support/clock.h"
 #include "support/sink.h"
-
-/* Files, and for a history all other running totals, are read just after each multiple of this. */
-#define READING_PERIOD_NS (100 * NS_PER_MS)
 
 /* Only `values` is needed. */
 struct receiver {

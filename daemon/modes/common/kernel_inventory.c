@@ -40,6 +40,9 @@ void kernel_inventory_close(struct kernel_inventory *s)
 	if (s->tracing)
 		tracing_close(s->tracing);
 	configuration_free(&s->stored);
+	buffer_free(&s->events_xml);
+	buffer_free(&s->counters_xml);
+	buffer_free(&s->captured_xml);
 	*s = (struct kernel_inventory){ 0 };
 }
 
@@ -54,6 +57,22 @@ int kernel_inventory_select(struct kernel_inventory *s, const struct daemon *d, 
 		return rc;
 	return inventory_select(s->inventory, named ? &o->counters : NULL,
 				stored || s->stored.counters.count ? &s->stored : NULL, out, err);
+}
+
+int kernel_inventory_describe(struct kernel_inventory *s, const struct selection *selection,
+			      const struct settings *settings, bool local_capture,
+			      struct capture_folder *folder, struct error *err)
+{
+	int rc = inventory_events_xml(s->inventory, CLIENT_PLAIN, &s->events_xml, err);
+	if (rc == 0)
+		rc = inventory_counters_xml(s->inventory, CLIENT_PLAIN, &s->counters_xml, err);
+	if (rc == 0)
+		rc = inventory_captured_xml(s->inventory, selection, settings, local_capture,
+					    &s->captured_xml, err);
+	folder->events_xml = buffer_text(&s->events_xml);
+	folder->counters_xml = buffer_text(&s->counters_xml);
+	folder->captured_xml = buffer_text(&s->captured_xml);
+	return rc;
 }
 
 int kernel_inventory_check_files(const struct daemon *d, struct error *err)

@@ -3,12 +3,16 @@
 
 #include "daemon/inventory/inventory.h"
 #include "daemon/modes/common/daemon.h"
+#include "daemon/output/local_folder.h"
 
 /* All zero is closed. */
 struct kernel_inventory {
 	struct tracing *tracing;
 	struct inventory *inventory;
 	struct configuration stored;
+	struct buffer events_xml;
+	struct buffer counters_xml;
+	struct buffer captured_xml;
 };
 
 /* What it is when a file of -e or -E cannot be loaded. */
@@ -29,6 +33,11 @@ void kernel_inventory_close(struct kernel_inventory *s);
  */
 int kernel_inventory_select(struct kernel_inventory *s, const struct daemon *d, bool with_triggers,
 			    const struct selection **out, struct error *err);
+
+/* Gives a folder its three documents, which last as long as the inventory. Call it once. */
+int kernel_inventory_describe(struct kernel_inventory *s, const struct selection *selection,
+			      const struct settings *settings, bool local_capture,
+			      struct capture_folder *folder, struct error *err);
 
 /* For start-up: fails if an events file cannot be loaded, and logs the faulty entries. */
 int kernel_inventory_check_files(const struct daemon *d, struct error *err);

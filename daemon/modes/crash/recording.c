@@ -5,41 +5,18 @@
 #include "daemon/config/merge.h"
 #include "events/decode/page.h"
 #include "protocol/folder.h"
-#include "protocol/wire.h"
 #include "support/clock.h"
 #include "support/text.h"
-
-struct settings recording_settings(const struct options *o)
-{
-	struct merged merged = { 0 };
-	(void)merge_settings(&merged, o, NULL, true, NULL);
-	return (struct settings){ .protocol = WIRE_PROTOCOL,
-				  .announced = o->protocol == WIRE_PROTOCOL ? o->announced : 0,
-				  .extended = true,
-				  .efficient_ftrace = true,
-				  .resolution_ns = merged.settings.resolution_ns,
-				  .bin_levels = merged.settings.bin_levels,
-				  .target.system_wide = true };
-}
 
 static int note_documents(struct recording *r, const struct selection *selection,
 			  const struct options *o, struct error *err)
 {
-	struct inventory *inv = r->kernel.inventory;
-	const struct settings settings = recording_settings(o);
-	struct buffer events = { 0 }, counters = { 0 }, captured = { 0 };
-
-	int rc = inventory_events_xml(inv, CLIENT_PLAIN, &events, err);
-	if (rc == 0)
-		rc = inventory_counters_xml(inv, CLIENT_PLAIN, &counters, err);
-	if (rc == 0)
-		rc = inventory_captured_xml(inv, selection, &settings, true, &captured, err);
-	notes_put(&r->notes, buffer_text(&events), FOLDER_EVENTS);
-	notes_put(&r->notes, buffer_text(&counters), FOLDER_COUNTERS);
-	notes_put(&r->notes, buffer_text(&captured), FOLDER_CAPTURED);
-	buffer_free(&events);
-	buffer_free(&counters);
-	buffer_free(&captured);
+	const struct settings settings = merge_unattended(o);
+	struct capture_folder folder;
+	int rc = kernel_inventory_describe(&r->kernel, selection, &settings, true, &folder, err);
+	notes_put(&r->notes, folder.events_xml, FOLDER_EVENTS);
+	notes_put(&r->notes, folder.counters_xml, FOLDER_COUNTERS);
+	notes_put(&r->notes, folder.captured_xml, FOLDER_CAPTURED);
 	return rc;
 }
 

@@ -15,9 +15,6 @@ struct recording {
 	struct crash_plan plan;
 };
 
-/* Those of a crash's snapshot. */
-struct settings recording_settings(const struct options *o);
-
 /* Resolves --crash-counters, and touches nothing. Call recording_close() either way. */
 int recording_open(struct recording *r, const struct daemon *d, const struct reserved *reserved,
 		   struct error *err);

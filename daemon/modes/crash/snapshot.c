@@ -4,6 +4,7 @@
 
 #include "daemon/capture/facts.h"
 #include "daemon/capture/loss_log.h"
+#include "daemon/config/merge.h"
 #include "daemon/modes/crash/recording.h"
 #include "daemon/output/output.h"
 #include "daemon/output/snapshots/mark.h"
@@ -223,7 +224,7 @@ int crash_snapshot_write(const struct daemon *d, struct remains *remains, struct
 	};
 	struct crash_snapshot s = { .daemon = d,
 				    .remains = remains,
-				    .settings = recording_settings(d->options),
+				    .settings = merge_unattended(d->options),
 				    .loss_log.log = &d->log,
 				    .fed = calloc(remains->cpu_count, sizeof(*s.fed)) };
 	int rc = s.fed ? snapshot_store_add(&store, &about, write_capture, &s, err)
