@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Blocks double, since many arenas hold little, such as that of one tracepoint's format. */
+#define FIRST_BLOCK_BYTES 1024
 #define BLOCK_BYTES 16384
 
 struct arena_block {
@@ -20,8 +22,13 @@ static struct arena_block *add_block(struct arena *a, size_t size)
 {
 	/* A large item gets a block of its own, behind the one that is being filled. */
 	bool large = size > BLOCK_BYTES / 4;
-	if (!large)
-		size = BLOCK_BYTES;
+	if (!large) {
+		size_t room = FIRST_BLOCK_BYTES;
+		while (room < BLOCK_BYTES &&
+		       (room < size || (a->blocks && room <= a->blocks->size)))
+			room *= 2;
+		size = room;
+	}
 
 	struct arena_block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof(*block) + size) : NULL;
 	if (!block) {
