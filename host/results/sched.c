@@ -189,6 +189,17 @@ static bool have_swapped_ids(const struct thread_state *a, const struct thread_s
 	       !(first == a ? b : a)->has_exited;
 }
 
+static void count_missing_switch(struct sched *m, const struct sched_event *e)
+{
+	bool is_kept = !m->is_narrowed || (narrowing_has_cpu(m->narrowing, e->cpu) &&
+					   narrowing_has_time(m->narrowing, e->time_ns));
+	if (is_kept && !m->info.missing_switches++)
+		stream_report(
+			m->stream, NOTICE_REMARK,
+			"the kernel wrote no record of some context switches, so the times of "
+			"threads and CPUs are not exact; gavial report says by how much");
+}
+
 /*
  * The CPU wrote a record while this thread had it. If the model thought otherwise, records are
  * missing, and what happened since the CPU's last switch is not known.
@@ -228,10 +239,8 @@ static struct thread_state *witness(struct sched *m, const struct sched_event *e
 		c->sight == CPU_UNSEEN || (!c->thread && c->sight == CPU_SEEN && is_application);
 	bool is_start = c->sight == CPU_UNNAMED ||
 			(was_free && !(t && (t->has_run || t->place != PLACE_UNKNOWN)));
-	if (!is_start && c->sight == CPU_SEEN &&
-	    (!m->is_narrowed || (narrowing_has_cpu(m->narrowing, e->cpu) &&
-				 narrowing_has_time(m->narrowing, e->time_ns))))
-		m->info.missing_switches++;
+	if (!is_start && c->sight == CPU_SEEN)
+		count_missing_switch(m, e);
 	if (!is_start)
 		set_sight(m, e->cpu, CPU_LOST);
 	if (!is_start || (is_application && e->kind == SCHED_EVENT_EXEC))

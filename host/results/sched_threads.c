@@ -95,9 +95,9 @@ static struct thread_state *add_thread(struct sched_threads *t, int32_t pid, int
 {
 	if (t->all.count == SCHED_LIMIT_THREADS && !t->free_threads.count) {
 		if (!t->is_full)
-			stream_report_limit(
-				t->stream, "gavial follows 262,144 threads, and cannot account for "
-					   "the time of later ones; record for less long");
+			stream_report(t->stream, NOTICE_LIMIT,
+				      "gavial follows 262,144 threads, and cannot account for "
+				      "the time of later ones; record for less long");
 		t->is_full = true;
 		map_remove(&t->by_tid, (uint32_t)tid);
 		return NULL;

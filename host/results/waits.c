@@ -107,8 +107,8 @@ static void on_hit(void *context, const struct hit *hit)
 	if (!found) {
 		stream_out_of_memory(w->stream);
 	} else if (!wait_read(&found->wait, hit->data, hit->length)) {
-		stream_report_limit(w->stream,
-				    "the details of a wake-up are damaged, or need a newer gavial");
+		stream_report(w->stream, NOTICE_LIMIT,
+			      "the details of a wake-up are damaged, or need a newer gavial");
 	} else if (found->wait.length_ns >= w->floor_ns) {
 		uint64_t length_ns = found->wait.length_ns;
 		found->from_ns = hit->time_ns > length_ns ? hit->time_ns - length_ns : 0;

@@ -199,9 +199,9 @@ struct sample_source stream_sample_source(const struct stream *s, uint32_t sourc
 	return raw_perf_sample_source(&s->decoder.perf, source);
 }
 
-void stream_report_limit(struct stream *s, const char *text)
+void stream_report(struct stream *s, enum notice_kind kind, const char *text)
 {
-	dispatcher_report(&s->dispatcher, NOTICE_LIMIT, NO_CPU, 0, text);
+	dispatcher_report(&s->dispatcher, kind, NO_CPU, 0, text);
 }
 
 int stream_watch_phases(struct stream *s, phase_watcher *watcher, void *context, struct error *err)

@@ -130,8 +130,8 @@ void stream_show_progress(const struct stream *s, struct status_line *status, co
 void stream_abort(struct stream *s, const char *why);
 void stream_out_of_memory(struct stream *s);
 
-/* For one that goes on without something. The text names the cause and the cure. */
-void stream_report_limit(struct stream *s, const char *text);
+/* For one that goes on, though something is amiss. The text names the cause and any cure. */
+void stream_report(struct stream *s, enum notice_kind kind, const char *text);
 
 /* These results stay valid, and up to date, until stream_close(). */
 const struct stream_info *stream_info(const struct stream *s);

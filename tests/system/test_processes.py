@@ -151,6 +151,10 @@ def test_lost_time_is_nobodys(report, gavial, tmp_path, how):
     assert f"{unknown}.0 ms of the CPUs' time is unaccounted for" in text
     assert result["scheduler"]["missing_switches"] == (how == "silently")
     assert ("no record of at least 1 switch." in text) == (how == "silently")
+    for command in ["report"], ["profile", "--off-cpu"]:
+        verdict = gavial.run(*command, "--json", tmp_path / "made.apc").json()["verdict"]
+        assert ("no record of some context switches" in str(verdict["remarks"])) == (
+            how == "silently")
 
 
 def test_a_move_within_one_tick_of_a_coarse_clock(report):

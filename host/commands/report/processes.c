@@ -162,9 +162,7 @@ void processes_print(const struct processes *p, uint64_t shown, FILE *out)
 			number_duration(unknown_ns(p)).text);
 	uint64_t missing = sched_info(p->model)->missing_switches;
 	if (missing)
-		fprintf(out,
-			"The kernel wrote no record of at least %s switch%s. Whatever the verdict, "
-			"these tables are not exact.\n",
+		fprintf(out, "The kernel wrote no record of at least %s switch%s.\n",
 			number_u64(missing).text, missing == 1 ? "" : "es");
 }
 
