@@ -68,7 +68,7 @@ def test_an_application_that_may_have_lost_its_slots_is_told(guest, gatord, gavi
     counters = slots.split(",")[0] if fits else slots
     with gatord.recording(*QUIET, "-S", "no", "-C", counters) as application:
         with gatord.recording(*QUIET, "-C", counters):
-            pass
+            application.process.wait_for(COMPETES)
     notes, problems = verdict_of(gavial, application.folder)
     assert COMPETES in notes
     assert not problems if fits else "too few counters" in problems["hidden"]

@@ -5,6 +5,7 @@
  * take turns. The sources that count report what that cost them. But a thread's pinned event that
  * is pushed out in a child leaves no sure sign, so that is reported here, wherever it is possible.
  */
+#include <poll.h>
 #include <stdlib.h>
 
 #include "daemon/sources/perf/counters.h"
@@ -17,6 +18,9 @@
 
 #define LOOK_INTERVAL_NS (20 * NS_PER_MS)
 
+/* A rival looks once in a round, so a claim must outlast one. */
+#define LEAST_CLAIM_NS (250 * NS_PER_MS)
+
 struct rivals {
 	struct source source;
 	const struct source_env *env;
@@ -24,6 +28,7 @@ struct rivals {
 	unsigned pinned;
 	uint64_t most_pinned_by_others;
 	uint64_t due_ns;
+	uint64_t claimed_ns;
 	bool told;
 };
 
@@ -73,8 +78,11 @@ static void finish(struct source *source)
 
 static void close_source(struct source *source)
 {
-	file_close(&from_source(source)->claims_fd);
-	free(source);
+	struct rivals *r = from_source(source);
+	if (r->told)
+		poll(NULL, 0, clock_timeout_ms(r->claimed_ns + LEAST_CLAIM_NS));
+	file_close(&r->claims_fd);
+	free(r);
 }
 
 static const struct source_ops ops = {
@@ -132,6 +140,7 @@ static int open_source(struct source **out, const struct source_env *env, struct
 			      .pinned = pinned };
 	claims_stake(r->claims_fd, CLAIM_PMU_PINNED, env->scope->system_wide ? pinned : 0);
 	claims_stake(r->claims_fd, CLAIM_PMU_USERS, 1);
+	r->claimed_ns = clock_now_ns();
 	*out = &r->source;
 	return 0;
 }
