@@ -45,7 +45,7 @@ static void stop(struct source *s)
 
 static int wake_fd(struct source *s, unsigned cpu)
 {
-	return of(s)->rings.fds[cpu];
+	return of(s)->rings.cpus[cpu].fd;
 }
 
 /* Counts the records in what was read, and says whether reading has caught up with since_ns. */
@@ -56,7 +56,7 @@ static uint64_t count_records(const struct forward *f, const uint8_t *bytes, siz
 	if (f->as_text) {
 		for (size_t i = 0; i < length; i++)
 			count += bytes[i] == '\n';
-		*caught_up = length < SHORT_TEXT_BYTES;
+		*caught_up = length < SHORT_TEXT_BYTES && !f->rings.stopped;
 		return count;
 	}
 

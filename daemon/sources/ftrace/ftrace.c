@@ -32,7 +32,7 @@ static void stop(struct source *s)
 
 static int wake_fd(struct source *s, unsigned cpu)
 {
-	return of(s)->rings.fds[cpu];
+	return of(s)->rings.cpus[cpu].fd;
 }
 
 /* Stops on catching up with the clock: to chase a busy writer would mean many tiny reads. */
@@ -63,11 +63,13 @@ static uint64_t feed(struct ftrace *f, unsigned cpu, struct lane *lane)
 static uint64_t drain(struct source *s, unsigned cpu)
 {
 	struct lane *lane = lane_of(of(s), cpu);
+	const struct ftrace_ring *ring = &of(s)->rings.cpus[cpu];
 	uint64_t gaps = lane_gaps(lane);
+	uint64_t skipped = ring->skipped;
 	uint64_t fed_ns = feed(of(s), cpu, lane);
 
 	/* A full page shows that records were lost, but has no room to say how many. */
-	if (lane_gaps(lane) != gaps)
+	if (lane_gaps(lane) != gaps || ring->skipped != skipped)
 		lane_lost_total(lane, ftrace_rings_lost(&of(s)->rings, cpu));
 	return fed_ns;
 }

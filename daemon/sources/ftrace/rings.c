@@ -190,25 +190,29 @@ static int enable_events(struct ftrace_rings *r, struct error *err)
 	return 0;
 }
 
+static int open_for_cpu(struct ftrace_rings *r, unsigned cpu, const char *name, int *fd,
+			struct error *err)
+{
+	char file[64];
+	text_format(file, sizeof(file), "per_cpu/cpu%u/%s", cpu, name);
+	int rc = instance_open(r->instance, file, err);
+	*fd = rc < 0 ? -1 : rc;
+	return rc >= 0 || (rc == -ENOENT && !r->env->machine->cpus[cpu].present) ? 0 : rc;
+}
+
 /* A reader of an offline CPU stays valid, and gets that CPU's records when it returns. */
 static int open_readers(struct ftrace_rings *r, enum rings_form form, struct error *err)
 {
-	const struct machine *machine = r->env->machine;
-	unsigned count = form == RINGS_MERGED_TEXT ? 1 : machine->cpu_count;
-
-	for (unsigned cpu = 0; cpu < count; cpu++) {
-		char file[64] = "trace_pipe";
-		if (form != RINGS_MERGED_TEXT)
-			text_format(file, sizeof(file), "per_cpu/cpu%u/trace_pipe%s", cpu,
-				    form == RINGS_TEXT ? "" : "_raw");
-
-		int fd = instance_open(r->instance, file, err);
-		if (fd >= 0)
-			r->fds[cpu] = fd;
-		else if (fd != -ENOENT || machine->cpus[cpu].present)
-			return fd;
+	const char *reader = form == RINGS_TEXT ? "trace_pipe" : "trace_pipe_raw";
+	int rc = 0;
+	for (unsigned cpu = 0; rc == 0 && cpu < r->env->machine->cpu_count; cpu++) {
+		rc = open_for_cpu(r, cpu, "stats", &r->cpus[cpu].stats_fd, err);
+		if (rc == 0 && !r->is_merged)
+			rc = open_for_cpu(r, cpu, reader, &r->cpus[cpu].fd, err);
 	}
-	return 0;
+	if (rc == 0 && r->is_merged)
+		rc = r->cpus[0].fd = instance_open(r->instance, "trace_pipe", err);
+	return rc < 0 ? rc : 0;
 }
 
 int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
@@ -217,11 +221,12 @@ int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
 	unsigned cpu_count = env->machine->cpu_count;
 	*r = (struct ftrace_rings){ .env = env,
 				    .channel = channel,
-				    .fds = calloc(cpu_count, sizeof(*r->fds)) };
-	if (!r->fds)
+				    .is_merged = form == RINGS_MERGED_TEXT,
+				    .cpus = calloc(cpu_count, sizeof(*r->cpus)) };
+	if (!r->cpus)
 		return error_no_memory(err);
 	for (unsigned cpu = 0; cpu < cpu_count; cpu++)
-		r->fds[cpu] = -1;
+		r->cpus[cpu].fd = r->cpus[cpu].stats_fd = -1;
 
 	r->start = choose_start(r);
 	int rc = instance_create(&r->instance, env->tracing, err);
@@ -240,9 +245,11 @@ int ftrace_rings_open(struct ftrace_rings *r, const struct source_env *env,
 
 void ftrace_rings_close(struct ftrace_rings *r)
 {
-	for (unsigned cpu = 0; r->fds && cpu < r->env->machine->cpu_count; cpu++)
-		file_close(&r->fds[cpu]);
-	free(r->fds);
+	for (unsigned cpu = 0; r->cpus && cpu < r->env->machine->cpu_count; cpu++) {
+		file_close(&r->cpus[cpu].fd);
+		file_close(&r->cpus[cpu].stats_fd);
+	}
+	free(r->cpus);
 	instance_remove(r->instance);
 }
 
@@ -266,34 +273,6 @@ int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err)
 		ftrace_rings_report_switched_off(r);
 	r->stopped = !on;
 	return instance_write(r->instance, "tracing_on", on ? "1" : "0", err);
-}
-
-size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES])
-{
-	if (r->fds[cpu] < 0)
-		return 0;
-
-	ssize_t got = TEMP_FAILURE_RETRY(read(r->fds[cpu], bytes, r->read_bytes));
-	if (got >= 0)
-		return (size_t)got;
-
-	/* ENODEV is a CPU that has never been online, and so has no ring yet. */
-	if (errno != EAGAIN && errno != ENODEV && (errno != ENOMEM || r->stopped)) {
-		struct error why;
-		error_format(&why, errno, "cannot read the trace of CPU %u", cpu);
-		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, cpu, 0, why.text);
-		file_close(&r->fds[cpu]);
-	}
-	return 0;
-}
-
-uint64_t ftrace_rings_lost(struct ftrace_rings *r, unsigned cpu)
-{
-	uint64_t lost = 0;
-	if (!instance_read_lost(r->instance, cpu, &lost) && r->env->machine->cpus[cpu].present)
-		engine_notice_now(r->env->engine, NOTICE_SOURCE_FAILED, cpu, 0,
-				  "cannot read how many records a trace buffer has lost");
-	return lost;
 }
 
 void ftrace_rings_report_vanished(struct ftrace_rings *r)

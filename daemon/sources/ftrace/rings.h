@@ -21,13 +21,25 @@ enum rings_start {
 	START_EVENTS_AT_EXEC, /* a trigger for each event enables it */
 };
 
+/* One CPU's. ring_reader.c says what skips are. */
+struct ftrace_ring {
+	int fd;		     /* its reader, or -1 */
+	int stats_fd;	     /* or -1 */
+	uint64_t sure_bytes; /* that the reader has yet to give, at least */
+	uint64_t skipped;
+	uint64_t suspected; /* the fewest unread records since suspected_ns */
+	uint64_t suspected_ns;
+	unsigned sightings; /* of those in an empty ring */
+};
+
 struct ftrace_rings {
 	const struct source_env *env;
 	const struct channel *channel;
 	struct instance *instance;
 	enum rings_start start;
 	bool stopped;
-	int *fds; /* by CPU; -1 where there is none */
+	bool is_merged;
+	struct ftrace_ring *cpus;
 	size_t read_bytes;
 	size_t record_limit_bytes;
 	unsigned long_bytes; /* the kernel's */
@@ -46,7 +58,8 @@ int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err);
 /* Reads one page, or some text. Returns 0 when the ring is empty, or has failed and said so. */
 size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES]);
 
-/* The records that the CPU's ring has lost so far. Tells the engine if that cannot be read. */
+/* The records that the CPU's ring has lost or skipped so far. Tells the engine if that cannot be
+ * read. */
 uint64_t ftrace_rings_lost(struct ftrace_rings *r, unsigned cpu);
 
 /* While the rings should be on: tells the engine if another program has switched them off. */

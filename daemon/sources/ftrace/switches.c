@@ -36,7 +36,7 @@ static int turn(struct switch_feed *f, bool on, struct error *err)
 
 static int wake_fd(struct switch_feed *f, unsigned cpu)
 {
-	return of(f)->rings.fds[cpu];
+	return of(f)->rings.cpus[cpu].fd;
 }
 
 static void begin(struct switch_feed *f, unsigned cpu)

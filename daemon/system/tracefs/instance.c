@@ -278,17 +278,3 @@ uint64_t instance_stat(const char *stats, const char *name)
 	}
 	return 0;
 }
-
-bool instance_read_lost(struct instance *i, unsigned cpu, uint64_t *lost)
-{
-	char file[64];
-	text_format(file, sizeof(file), "per_cpu/cpu%u/stats", cpu);
-	char *stats = tracefs_instance_file_read(i->handle, file, NULL);
-	if (!stats)
-		return false;
-
-	*lost = instance_stat(stats, "overrun") + instance_stat(stats, "commit overrun") +
-		instance_stat(stats, "dropped events");
-	free(stats);
-	return true;
-}

@@ -54,8 +54,5 @@ int instance_enable(struct instance *i, const char *tracepoint, struct error *er
 /* False once the event has gone, as it does with its module. */
 bool instance_is_enabled(struct instance *i, const char *tracepoint);
 
-/* The records that one CPU's ring has lost so far; false if unknown. Any thread may ask. */
-bool instance_read_lost(struct instance *i, unsigned cpu, uint64_t *lost);
-
 /* Reads one line, such as "overrun", of a per_cpu/cpuN/stats text. 0 if it is not there. */
 uint64_t instance_stat(const char *stats, const char *name);
