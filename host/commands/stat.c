@@ -216,7 +216,7 @@ static void print_counts(const struct stat_run *run, const struct results *r, co
 				   run->per_cpu ? &c->cpus[cpu] : &c->all);
 		}
 	}
-	counter_figures_print(&run->figures, r, run->elapsed_ns.sum, run->per_cpu, time);
+	counter_figures_print(&run->figures, r, run->per_cpu, time);
 }
 
 static void print_heading(const struct stat_run *run)
@@ -306,7 +306,7 @@ static json_t *json(void *context, const struct results *r)
 	json_put(object, "elapsed_ns", json_u64(run->elapsed_ns.sum / run->runs));
 	json_put(object, "elapsed_error_percent", json_double(error_percent(&run->elapsed_ns)));
 	json_put(object, "events", events);
-	json_put(object, "counters", counter_figures_json(&run->figures, r, run->elapsed_ns.sum));
+	json_put(object, "counters", counter_figures_json(&run->figures, r));
 	return object;
 }
 

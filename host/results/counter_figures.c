@@ -63,11 +63,12 @@ static bool is_shown(const struct figure_writer *w, const struct stream_series *
 	       total_distribution(totals_of(w->results->totals, s->series.id, NO_CPU));
 }
 
-static void visit_all(const struct counter_figures *f, struct figure_writer *w, uint64_t elapsed_ns,
+static void visit_all(const struct counter_figures *f, struct figure_writer *w,
 		      void (*visit)(const struct figure_writer *w, const struct stream_series *s))
 {
 	const struct results *r = w->results;
-	if (formulas_gather(&w->formulas, r->stream, r->totals, r->to_ns, elapsed_ns, NULL) < 0)
+	if (formulas_gather(&w->formulas, r->stream, r->totals, r->to_ns, r->to_ns - r->from_ns,
+			    NULL) < 0)
 		terminal_out_of_memory();
 	for (size_t i = 0; i < f->names.count; i++) {
 		for (uint32_t id = 0; id < stream_series_count(r->stream); id++) {
@@ -117,11 +118,11 @@ static void print_series(const struct figure_writer *w, const struct stream_seri
 		print_line(w, s, cpu);
 }
 
-void counter_figures_print(const struct counter_figures *f, const struct results *r,
-			   uint64_t elapsed_ns, bool per_cpu, const char *time)
+void counter_figures_print(const struct counter_figures *f, const struct results *r, bool per_cpu,
+			   const char *time)
 {
 	struct figure_writer w = { .results = r, .per_cpu = per_cpu, .time = time };
-	visit_all(f, &w, elapsed_ns, print_series);
+	visit_all(f, &w, print_series);
 }
 
 static void add_json(const struct figure_writer *w, const struct stream_series *s)
@@ -146,10 +147,9 @@ static void add_json(const struct figure_writer *w, const struct stream_series *
 	json_array_append_new(w->list, object);
 }
 
-json_t *counter_figures_json(const struct counter_figures *f, const struct results *r,
-			     uint64_t elapsed_ns)
+json_t *counter_figures_json(const struct counter_figures *f, const struct results *r)
 {
 	struct figure_writer w = { .results = r, .list = json_array() };
-	visit_all(f, &w, elapsed_ns, add_json);
+	visit_all(f, &w, add_json);
 	return w.list;
 }

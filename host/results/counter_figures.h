@@ -18,7 +18,6 @@ int counter_figures_add(struct counter_figures *f, const char *names, struct err
 void counter_figures_free(struct counter_figures *f);
 
 /* `time` begins each line, unless it is NULL. */
-void counter_figures_print(const struct counter_figures *f, const struct results *r,
-			   uint64_t elapsed_ns, bool per_cpu, const char *time);
-json_t *counter_figures_json(const struct counter_figures *f, const struct results *r,
-			     uint64_t elapsed_ns);
+void counter_figures_print(const struct counter_figures *f, const struct results *r, bool per_cpu,
+			   const char *time);
+json_t *counter_figures_json(const struct counter_figures *f, const struct results *r);
