@@ -36,6 +36,11 @@ struct notice {
 	const char *text; /* never NULL */
 };
 
+/* The text of a remark by which a host knows that a level's mean is no more than a guess. */
+#define REMARK_BINNED_LEVELS                                                                      \
+	"absolute counters kept only each bin's minimum, maximum and last value, so their means " \
+	"are approximate"
+
 enum notice_harm {
 	HARMS_NOTHING, /* the capture is still complete */
 	HARMS_DETAIL,  /* it is incomplete, but its totals are exact */

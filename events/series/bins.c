@@ -521,10 +521,8 @@ static void report_shortfalls(struct cpu_bins *c, uint64_t until_ns)
 	}
 	if (c->omitted_levels && !c->shared->remarked_on_levels) {
 		c->shared->remarked_on_levels = true;
-		series_store_report(
-			c->shared->store, NOTICE_REMARK, until_ns, 0,
-			"absolute counters kept only each bin's minimum, maximum and last "
-			"value, so their means are approximate");
+		series_store_report(c->shared->store, NOTICE_REMARK, until_ns, 0,
+				    REMARK_BINNED_LEVELS);
 	}
 	if (c->dropped_hits) {
 		notice.kind = NOTICE_RAW_DROPPED;

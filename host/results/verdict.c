@@ -62,15 +62,24 @@ bool verdict_is_complete(const struct stream *s)
 	       losses_harm(stream_losses(s)) == HARMS_NOTHING;
 }
 
-bool verdict_is_estimate(const struct stream *s, const char *counter)
+static bool may_have_said(const struct stream *s, enum notice_kind kind, const char *text)
 {
 	const struct losses *l = stream_losses(s);
 	for (size_t i = 0; i < l->texts.count; i++)
-		if (l->texts.items[i].kind == NOTICE_ESTIMATED &&
-		    strcmp(l->texts.items[i].text, counter) == 0)
+		if (l->texts.items[i].kind == kind && strcmp(l->texts.items[i].text, text) == 0)
 			return true;
-	/* The names past the limit are not kept, so any counter may be among them. */
-	return l->of[NOTICE_ESTIMATED].texts == LOSSES_LIMIT_TEXTS;
+	/* The texts past the limit are not kept, so any may be among them. */
+	return l->of[kind].texts == LOSSES_LIMIT_TEXTS;
+}
+
+bool verdict_is_estimate(const struct stream *s, const char *counter)
+{
+	return may_have_said(s, NOTICE_ESTIMATED, counter);
+}
+
+bool verdict_has_binned_levels(const struct stream *s)
+{
+	return may_have_said(s, NOTICE_REMARK, REMARK_BINNED_LEVELS);
 }
 
 void verdict_brief(struct buffer *out, const struct losses *losses)

@@ -14,6 +14,9 @@ bool verdict_is_complete(const struct stream *s);
 /* Whether the counter took turns on a PMU, so that its count was scaled up. */
 bool verdict_is_estimate(const struct stream *s, const char *counter);
 
+/* Whether values of levels were left out, so that their means are approximate. */
+bool verdict_has_binned_levels(const struct stream *s);
+
 /* The full verdict: "Complete: nothing was lost." or "INCOMPLETE: ...", a line for each cause. */
 void verdict_print(FILE *out, const struct stream *s);
 

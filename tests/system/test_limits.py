@@ -137,3 +137,5 @@ def test_gavial_asks_for_them_only_if_the_user_does(gavial, load, cpus, tmp_path
                "--", *load.argv("fadvise", {cpus[0]: 1500}))
     verdict = gavial.run("report", "--json", "x.apc").json()["verdict"]
     assert any("approximate" in remark for remark in verdict["remarks"]) == bool(flags)
+    gavial.run("report", "x.apc", "--fail-if", f"{OFFSETS}.mean > 1001")
+    gavial.run("report", "x.apc", "--fail-if", f"{OFFSETS}.mean > 999", status=1 if flags else 0)

@@ -170,9 +170,15 @@ static void put_level(struct sheet *sheet, struct subject *to, const struct rows
 		    { "min", wide_to_double(scale < 0 ? t->max : t->min) },
 		    { "max", wide_to_double(scale < 0 ? t->min : t->max) },
 		    { "last", wide_to_double(t->last) } };
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		struct sheet_cell cell = figures_exact(all[i].value, i > 0);
+		if (!i && verdict_has_binned_levels(rows->stream)) {
+			cell.low = wide_to_double(t->min);
+			cell.high = wide_to_double(t->max);
+		}
 		sheet_add(sheet, to, all[i].member, s->counter->units, i ? FIGURE_MINOR : 0,
-			  scaled(figures_exact(all[i].value, i > 0), scale));
+			  scaled(cell, scale));
+	}
 }
 
 static void put_main(struct sheet *sheet, struct subject *to, const struct rows *rows,
@@ -279,6 +285,16 @@ static bool has_values(const struct rows *rows, const struct counter_rows *c)
 	return false;
 }
 
+static bool reads_a_level(const struct expression *formula)
+{
+	for (size_t i = 0; formula && i < formula->steps.count; i++) {
+		const struct counter *input = formula_input(&formula->steps.items[i]);
+		if (input && input->class == COUNTER_ABSOLUTE)
+			return true;
+	}
+	return false;
+}
+
 static void put_counter(struct sheet *sheet, const struct rows *rows, const struct counter_rows *c)
 {
 	const struct counter *counter = c->counter;
@@ -297,6 +313,9 @@ static void put_counter(struct sheet *sheet, const struct rows *rows, const stru
 	bool is_exact = !p.why_inexact;
 	if (c->main_count && formulas_is_estimate(rows->stream, c->series[0]))
 		p.why_inexact = "it is an estimate, since events took turns on a PMU";
+	if (c->main_count && reads_a_level(c->series[0]->formula) &&
+	    verdict_has_binned_levels(rows->stream))
+		p.why_inexact = "it reads the mean of a level that was kept in bins";
 	if (!p.why_inexact)
 		p.why_inexact = figures_why_inexact(rows->stream, false);
 
