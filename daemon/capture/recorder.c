@@ -50,6 +50,7 @@ static int open_engine(struct recorder *r, const struct recorder_config *config,
 		.cpu_count = config->machine->cpu_count,
 		.resolution_ns = config->settings->resolution_ns,
 		.bin_levels = config->settings->bin_levels,
+		.reading_grid_ns = r->env.keeps_history ? READING_PERIOD_NS : 0,
 		.sink = r->receiver->values,
 		.notice_sink = loss_log_sink(&r->loss_log),
 		.through_perf = r->sources.through_perf,
@@ -125,17 +126,22 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 	return 0;
 }
 
-/* Nothing shows such a call. It is too rare for a warning in the log, but a result must say it. */
-static void remark_on_32_bit_calls(const struct recorder *r)
+static void remark(const struct recorder *r, const char *text)
 {
-	const struct notice remark = {
-		.kind = NOTICE_REMARK,
-		.cpu = NO_CPU,
-		.text = "syscalls/ events leave out any 32-bit calls (int 0x80); raw_syscalls/ has "
-			"them",
-	};
+	const struct notice notice = { .kind = NOTICE_REMARK, .cpu = NO_CPU, .text = text };
+	sink_call(&r->receiver->values, notice, &notice);
+}
+
+/* Nothing shows whether these matter. They are no cause for a warning, but a result must say them.
+ */
+static void remark_on_blind_spots(const struct recorder *r)
+{
 	if (source_env_counts_calls(&r->env) && access(X86_32_BIT_CALLS, F_OK) == 0)
-		sink_call(&r->receiver->values, notice, &remark);
+		remark(r, "syscalls/ events leave out any 32-bit calls (int 0x80); raw_syscalls/ "
+			  "has them");
+	for (size_t i = 0; i < r->sources.list.count; i++)
+		if (r->sources.list.items[i]->remark)
+			remark(r, r->sources.list.items[i]->remark);
 }
 
 static uint64_t slowest_source_ns(const struct recorder *r, uint64_t horizon_ns)
@@ -214,7 +220,7 @@ int recorder_start(struct recorder *r, struct error *err)
 	if (rc < 0)
 		return rc;
 	engine_all_on(r->env.engine, clock_now_ns());
-	remark_on_32_bit_calls(r);
+	remark_on_blind_spots(r);
 
 	struct drain_config drain = { .sources = r->sources.list.items,
 				      .source_count = r->sources.list.count,

@@ -80,6 +80,7 @@ struct source {
 	enum notice_harm if_detached;  /* what it costs if perf stops following a thread */
 	size_t record_limit_bytes;     /* a larger record is dropped without a sign; 0 for none */
 	const struct channel *channel; /* the events that this limit is for */
+	const char *remark; /* on what it cannot see, for the result but not the log; or NULL */
 };
 
 /* A source that finds its own work in the settings and the selection. */

@@ -221,6 +221,12 @@ static void probe_hit(const struct subscription *subscription, struct cpu_bins *
 	bool displaces = (is_call || (hit.roles & PROBE_SHARED_ENTRY)) && jump != PROBE_TAIL_CALL;
 	for (struct open_span left; displaces && open_spans_pop(&c->open, hit.key, &left);) {
 		count_unended(m, &left, false, record->time_ns);
+		if (m->flight)
+			series_store_report(
+				m->store, NOTICE_HIDDEN, record->time_ns, 1,
+				"%s: calls were left by an exception or longjmp, which no "
+				"probe shows, so the level stayed too high; time them instead",
+				m->counter->id);
 		flight_end(m, &left);
 	}
 
@@ -260,6 +266,12 @@ static void drop_calls(struct meter *m, struct cpu_bins *cpu, uint64_t time_ns)
 static void finish_calls(struct meter *m, uint64_t time_ns)
 {
 	struct call_meter *c = m->state;
+	if (m->flight && c->open.count)
+		series_store_report(
+			m->store, NOTICE_REMARK, time_ns, 0,
+			"%s: some calls had not returned by the end; one that was left by "
+			"an exception, longjmp or exit has stayed in the level",
+			m->counter->id);
 	for (size_t i = 0; i < c->open.entries.count; i++)
 		if (c->open.entries.items[i].group)
 			count_unended(m, &c->open.entries.items[i], false, time_ns);

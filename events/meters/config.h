@@ -26,6 +26,8 @@ struct engine_config {
 	unsigned cpu_count;
 	uint64_t resolution_ns;
 	bool bin_levels; /* keep only the least, greatest and last level of each bin */
+	/* Unless 0: a submitted amount is about the time before the last multiple of this. */
+	uint64_t reading_grid_ns;
 	struct sink sink;
 	/* Also gets the notices, unless its ops are NULL. */
 	struct sink notice_sink;

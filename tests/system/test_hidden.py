@@ -167,6 +167,28 @@ def test_a_bpf_program_that_comes_and_goes_is_named(gatord, outcome, veto, tmp_p
     assert "BPF program" in outcome(made.folder, "ftrace_x")[1]["hidden"]
 
 
+def test_an_applications_exit_is_counted_or_named(gavial):
+    """The one signal that `true` sends is the one to its parent."""
+    def run(collector):
+        result = gavial.run("stat", "--json", "-e", "signal:signal_generate",
+                            "--collector", collector, "--", "true").json()
+        return result["stat"]["events"][0]["count"], "in its exit" in str(result["verdict"])
+
+    assert run("ftrace") == (1, False)
+    assert run("perf")[1]
+
+
+@pytest.mark.parametrize("whole_machine", ["yes", "no"])
+def test_an_application_has_too_few_switches_to_time_a_cpu(gatord, outcome, tmp_path,
+                                                           whole_machine):
+    events = write_events(tmp_path / "e.xml", dict(
+        counter="ftrace_x", tracepoint="sched/sched_switch", span_end="sched/sched_switch",
+        span_match="cpu", span_repeat="last"))
+    capture = gatord.capture(*QUIET, "-E", events, "-C", "ftrace_x", "-S", whole_machine,
+                             "-x", "yes", "-A", "sleep", "0.01")
+    assert list(outcome(capture.folder, "ftrace_x")[1]) == ["hidden"] * (whole_machine == "no")
+
+
 def test_an_instance_that_someone_switched_off_is_named(gatord, outcome, tracing, load_events):
     with gatord.recording(*QUIET, "-E", load_events, "-C", CALLS, "--collector", "ftrace") as made:
         for name in tracing.instances():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import events, wait_until
+from harness import events, need_tool, wait_until
 from harness.events import COLLECTORS
 from test_metrics import serve, total, values  # noqa: F401
 
@@ -70,6 +70,30 @@ def test_running_calls(gatord, gavial, load, local, cpus, tmp_path, collector):
         load.fire("recurse", {cpus[0]: 2}, "--depth", 3)
     assert [value.value for value in recording.capture.values("ftrace_calls")] == [
         0, 1, 2, 3, 2, 1, 0, 1, 2, 3, 2, 1, 0]
+
+
+def test_calls_that_are_left_by_a_jump_spoil_the_level(gavial, local, tmp_path):
+    (tmp_path / "p.c").write_text("""#include <setjmp.h>
+        jmp_buf back;
+        void leave(int really) { if (really) longjmp(back, 1); }
+        int main(void) { for (volatile int i = 0; i < 5; i++) if (!setjmp(back)) leave(1); }""")
+    local.run(need_tool("gcc"), "-o", tmp_path / "p", tmp_path / "p.c")
+    path = events.write_events(tmp_path / "calls.xml",
+                               level("calls", function=f"{tmp_path}/p:leave", in_flight="yes"))
+    verdict = gavial.run("stat", "--json", "-E", path, "-C", "ftrace_calls",
+                         "--", tmp_path / "p").json()["verdict"]
+    assert [(p["kind"], p["count"]) for p in verdict["problems"]] == [("hidden", 4)]
+    assert "had not returned" in str(verdict["remarks"])
+
+
+def test_stat_takes_levels_and_formulas_over_one_time(gavial, load, cpus, tmp_path):
+    path = events.write_events(
+        tmp_path / "e.xml", level("up", **UP, level_down=DOWN, level_down_filter=DOWN_FILTER),
+        {"counter": "derived_up", "formula": "ftrace_up", "class": None, "proc": None,
+         "per_cpu": None})
+    rows = gavial.run("stat", "--json", "-E", path, "-C", "ftrace_up,derived_up", "--",
+                      *load.argv("fadvise", {cpus[0]: 1})).json()["stat"]["counters"]
+    assert 0 < rows[0]["value"] == pytest.approx(rows[1]["value"])
 
 
 def test_residency_of_a_file_and_of_a_regex(gatord, gavial, load, cpus, tmp_path):

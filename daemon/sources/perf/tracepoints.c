@@ -40,6 +40,18 @@ static bool has_probes(const struct channel *channel)
 	return false;
 }
 
+static bool may_fire_in_exit(const struct channel *channel)
+{
+	for (size_t i = 0; i < channel->event_count; i++) {
+		const struct channel_event *event = &channel->events[i];
+		const char *function = event->counter->function;
+		if (!strstr(event->format->tracepoint, "syscalls/") &&
+		    !(function && strchr(function, ':')))
+			return true;
+	}
+	return false;
+}
+
 /* Without ids the channel's samples are all alike, and raw data names its event. */
 static inline bool decode_fixed(const struct tracepoints *t, unsigned cpu, const uint64_t *words,
 				size_t count, struct record *hit)
@@ -251,6 +263,11 @@ int perf_tracepoints_open(struct source **out, const struct source_env *env,
 		close_source(&t->source);
 		return error_no_memory(err);
 	}
+
+	if (!env->scope->system_wide && may_fire_in_exit(channel))
+		t->source.remark =
+			"perf stops following a thread early in its exit, before it frees "
+			"its memory and closes its files; --collector ftrace counts that too";
 
 	enum perf_access access = perf_access_probe(env->machine);
 	choose_layout(t);

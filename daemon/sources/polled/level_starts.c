@@ -78,21 +78,32 @@ static bool may_end_elsewhere(const struct counter *counter)
 	       !match.by_cpu && !match.by_thread;
 }
 
+/* From such a beginning on, the CPU is another program's, and the true end is not seen. */
+static bool follows_cpu_past_switch(const struct counter *counter)
+{
+	struct span_match match;
+	return counter->span_end && counter->tracepoint &&
+	       text_ends_with(counter->tracepoint, "sched_switch") &&
+	       span_match_read(&match, counter->span_match, NULL) == 0 && match.by_cpu &&
+	       !match.by_thread;
+}
+
 /* An application's events are not the machine's. Only an entry's writer knows which it needs. */
 static void note_scope(const struct source_env *env, const struct counter *counter)
 {
 	struct error text;
 	bool is_level = counter->residency || counter_is_in_flight(counter);
+	bool is_wrong = follows_cpu_past_switch(counter);
 	if (env->scope->system_wide || counter->source != COUNTER_TRACE || counter->function ||
-	    !(is_level || may_end_elsewhere(counter)))
+	    !(is_level || is_wrong || may_end_elsewhere(counter)))
 		return;
 	error_format(&text, 0,
 		     "%s follows only the application's own events, so its %s what "
 		     "interrupts and other programs %s; capture the whole machine for those",
 		     counter->id, is_level ? "level misses" : "spans miss",
 		     is_level ? "change" : "begin or end");
-	engine_notice_now(env->engine, counter->builtin ? NOTICE_HIDDEN : NOTICE_REMARK, NO_CPU, 0,
-			  text.text);
+	engine_notice_now(env->engine, counter->builtin || is_wrong ? NOTICE_HIDDEN : NOTICE_REMARK,
+			  NO_CPU, 0, text.text);
 }
 
 static int start(struct source *s, struct error *err)
@@ -138,7 +149,7 @@ static int open_starts(struct source **out, const struct source_env *env, struct
 	for (size_t i = 0; i < env->selection->count; i++) {
 		const struct counter *c = env->selection->items[i].counter;
 		has_work |= c->residency || c->initial_path || counter_is_in_flight(c) ||
-			    may_end_elsewhere(c);
+			    may_end_elsewhere(c) || follows_cpu_past_switch(c);
 	}
 
 	*out = NULL;
