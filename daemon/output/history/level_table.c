@@ -4,16 +4,12 @@
 
 bool level_table_set(struct level_table *t, const struct sample *sample, bool per_cpu)
 {
-	struct sample level = { .series = sample->series,
-				.time_ns = sample->time_ns,
-				.cpu = sample->cpu,
-				.value = sample->value };
 	uint64_t key = (uint64_t)sample->series << 32 | (per_cpu ? sample->cpu : 0);
 	const uint64_t *place = map_find(&t->places, key);
 	if (!place)
-		return array_push(&t->levels, level) &&
+		return array_push(&t->levels, *sample) &&
 		       map_put(&t->places, key, t->levels.count - 1);
-	t->levels.items[*place] = level;
+	t->levels.items[*place] = *sample;
 	return true;
 }
 

@@ -6,8 +6,8 @@
 #include "support/sink.h"
 
 struct level_table {
-	ARRAY(struct sample) levels; /* with no thread */
-	struct map places;	     /* series and CPU, to an index in `levels` */
+	ARRAY(struct sample) levels;
+	struct map places; /* series and CPU, to an index in `levels` */
 };
 
 /* A level that is not per_cpu is one, whichever CPU set it. False if memory ran out. */

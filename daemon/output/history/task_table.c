@@ -21,6 +21,7 @@ enum kept_change_kind {
 
 struct kept_thread {
 	int32_t pid;
+	bool has_exited; /* a first thread, which names its process for as long as that lives */
 	char name[NAME_BYTES];
 };
 
@@ -78,6 +79,19 @@ static void remove_thread(struct task_table *t, int32_t tid)
 	t->bytes -= THREAD_BYTES;
 }
 
+static void end_thread(struct task_table *t, int32_t pid, int32_t tid)
+{
+	struct kept_thread *first = find(&t->threads, pid);
+	if (first && tid == pid)
+		first->has_exited = true;
+	else
+		remove_thread(t, tid);
+
+	const struct kept_process *p = find(&t->processes, pid);
+	if (first && first->has_exited && (!p || p->threads == 1))
+		remove_thread(t, pid);
+}
+
 static struct kept_thread *add_thread(struct task_table *t, int32_t pid, int32_t tid)
 {
 	struct kept_process *p = find(&t->processes, pid);
@@ -95,7 +109,7 @@ static struct kept_thread *add_thread(struct task_table *t, int32_t pid, int32_t
 static void set_name(struct task_table *t, int32_t pid, int32_t tid, const char *name)
 {
 	struct kept_thread *thread = find(&t->threads, tid);
-	if (!thread || thread->pid != pid) {
+	if (!thread || thread->pid != pid || thread->has_exited) {
 		remove_thread(t, tid);
 		thread = add_thread(t, pid, tid);
 	}
@@ -141,7 +155,7 @@ static void apply(struct task_table *t, const struct tape_entry *entry)
 	else if (c->kind == KEPT_FORK)
 		fork_thread(t, c);
 	else if (c->kind == KEPT_EXIT)
-		remove_thread(t, c->tid);
+		end_thread(t, c->pid, c->tid);
 
 	struct kept_process *p = find(&t->processes, c->pid);
 	if (p && c->kind == KEPT_EXEC)
