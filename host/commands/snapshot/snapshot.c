@@ -3,6 +3,7 @@
 #include "host/commands/commands.h"
 #include "host/commands/snapshot/stored.h"
 #include "host/results/capture_json.h"
+#include "host/results/sched.h"
 #include "host/results/verdict.h"
 #include "host/text/json.h"
 #include "host/text/number.h"
@@ -105,16 +106,20 @@ static int take_snapshot(const struct cli *cli, const struct snapshot_arguments 
 					      .last_ns = o->last_ns,
 					      .save_to = o->output };
 	struct live *live = NULL;
+	struct sched *model = NULL; /* what it finds amiss belongs in the verdict */
 	struct error err;
 	int rc = live_open(&live, cli, &err);
 	if (rc == 0)
 		rc = live_start(live, &request, &err);
+	if (rc == 0)
+		rc = sched_open(&model, live_stream(live), &err);
 	if (rc == 0)
 		rc = live_run(live, NULL, NULL, &err);
 	if (rc == 0)
 		rc = print_result(live, cli, o, &err);
 	int status = rc < 0 ? cli_fail(cli, &err) : live_status(live);
 	live_close(live);
+	sched_close(model);
 	return status;
 }
 
