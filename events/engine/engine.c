@@ -26,6 +26,7 @@ struct engine {
 	struct lane *lanes; /* by channel, then by CPU */
 	size_t lane_count;
 	uint64_t width_ns; /* as last given to engine_coarsen() */
+	bool has_readings; /* submitted amounts, where there is a reading_grid_ns */
 };
 
 int engine_open(struct engine **out, const struct engine_config *config, struct error *err)
@@ -240,6 +241,7 @@ int engine_add_direct(struct engine *e, const struct counter *counter, bool is_u
 	const struct track *track = series_store_add_track(e->shared.store, &wanted);
 	if (!track)
 		return error_no_memory(err);
+	e->has_readings |= e->config.reading_grid_ns && wanted.series.kind == SERIES_AMOUNT;
 	*series = track->series.id;
 	return 0;
 }
@@ -363,13 +365,28 @@ void engine_notice_now(struct engine *e, enum notice_kind kind, unsigned cpu, ui
 	engine_notice(e, &notice);
 }
 
+/* The last instant of the period that a reading at this time is about. */
+static uint64_t reading_place_ns(const struct engine *e, uint64_t time_ns)
+{
+	time_ns -= time_ns % e->config.reading_grid_ns;
+	return time_ns - (time_ns > 0);
+}
+
+static void bin_value(struct engine *e, const struct sample *sample)
+{
+	const struct track *track = series_store_track(e->shared.store, sample->series);
+	bool is_reading = e->has_readings && sample->series != ENGINE_LOST_SERIES && track &&
+			  track->series.kind == SERIES_AMOUNT;
+	bins_add(bins_of_cpu(e->bins, sample->cpu), track,
+		 is_reading ? reading_place_ns(e, sample->time_ns) : sample->time_ns, 0,
+		 sample->value);
+}
+
 static void bin_submitted(void *argument, const struct sample *sample)
 {
 	struct engine *e = argument;
 	if (!map_find(&e->residencies, sample->series))
-		bins_add(bins_of_cpu(e->bins, sample->cpu),
-			 series_store_track(e->shared.store, sample->series), sample->time_ns, 0,
-			 sample->value);
+		bin_value(e, sample);
 	else if (!array_push(&e->early_levels, *sample))
 		series_store_out_of_memory(e->shared.store);
 }
@@ -414,12 +431,15 @@ static bool is_crowded(const struct lane *lane)
 	return lane_cpu_bytes(lane) > CROWDED_QUOTAS * lane->shared->quota_bytes;
 }
 
-/* Whole bins keep their stamps on the grid; but memory comes first. */
+/* Whole bins keep their stamps on the grid, and a reading's must stay open; but memory comes first.
+ */
 static uint64_t whole_bins_until(const struct engine *e, uint64_t horizon_ns)
 {
 	for (size_t i = 0; i < e->lane_count && i < e->config.cpu_count; i++)
 		if (is_crowded(&e->lanes[i]))
 			return horizon_ns;
+	if (e->has_readings)
+		horizon_ns = reading_place_ns(e, horizon_ns);
 	return e->config.resolution_ns ? horizon_ns - horizon_ns % e->config.resolution_ns
 				       : horizon_ns;
 }

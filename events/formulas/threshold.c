@@ -20,10 +20,10 @@ static void pass_window(struct threshold *t, uint64_t time_ns)
 /* Only at its end is a window known to have stayed below the bound. */
 static void end_window(struct threshold *t)
 {
-	if (t->below && is_past(t, t->sum))
+	if (t->below && !t->window_is_short && is_past(t, t->sum))
 		pass_window(t, t->window_end_ns);
 	t->sum = 0;
-	t->window_passed = false;
+	t->window_passed = t->window_is_short = false;
 	t->window_end_ns += t->window_ns;
 }
 
@@ -42,7 +42,7 @@ void threshold_advance(struct threshold *t, uint64_t time_ns)
 
 void threshold_amount(struct threshold *t, uint64_t time_ns, double value)
 {
-	threshold_advance(t, time_ns);
+	threshold_advance(t, time_ns - (t->stamps_at_end && time_ns));
 	t->sum += value;
 	if (!t->below && !t->window_passed && is_past(t, t->sum))
 		pass_window(t, time_ns);
@@ -71,6 +71,7 @@ void threshold_sample(struct threshold *t, const struct counter *counter, bool i
 	/* A level that is not per_cpu is one value, on whichever CPU it is set. */
 	struct passing level = { sample->time_ns, counter->per_cpu ? sample->cpu : 0,
 				 sample->series, value };
+	t->stamps_at_end = counter->class == COUNTER_DELTA;
 	if (threshold_kind_of(counter) == SERIES_LEVEL)
 		threshold_level(t, &level);
 	else

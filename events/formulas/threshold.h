@@ -34,6 +34,8 @@ struct threshold {
 	uint64_t window_end_ns; /* 0 before the first window */
 	double sum;
 	bool window_passed;
+	bool window_is_short;	/* the caller knows that its sum will lack a part */
+	bool stamps_at_end;	/* an amount is stamped just after its bin */
 	struct map levels_past; /* by series and CPU */
 };
 

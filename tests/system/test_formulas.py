@@ -87,6 +87,16 @@ def test_stat_and_watch(gavial, load, cpus, formulas):
     assert json.loads(watch.stdout.splitlines()[0])["value"] == 14
 
 
+@pytest.mark.parametrize("name", ["pmu_clock", "derived_clock"])
+def test_watch_does_not_judge_an_interval_that_lacks_a_reading(gavial, tmp_path, name):
+    path = events.write_events(
+        tmp_path / "clock.xml", formula("clock", "pmu_clock"),
+        {"counter": "pmu_clock", "pmu": "cpu-clock", "class": "delta", "proc": "no"})
+    watch = gavial.run("watch", "-E", path, "-C", name, "--below", 10**15, "-n", 1, "--json",
+                       "300ms")
+    assert json.loads(watch.stdout.splitlines()[0])["time_ns"] >= 600_000_000
+
+
 def test_top(top, load, cpus, formulas):  # noqa: F811
     terminal = top("-E", formulas, "-C", "derived_twice", "200ms")
     wait_until(lambda: load.fire("fadvise", {cpus[0]: 5}, "--value", 7)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+import sys
 import time
 from pathlib import Path
 
@@ -331,3 +332,39 @@ def test_mistakes(gatord, flags, complaint):
 
 def test_the_shortest_form_of_help_still_works(gatord):
     assert "Usage: gatord" in gatord.run("--h").stdout
+
+
+@pytest.mark.parametrize("resolution", ["0", "1ms", "100ms", "500ms"])
+def test_a_snapshot_has_the_reading_that_ends_it(history, tmp_path, resolution):
+    file = tmp_path / "total"
+    file.write_text("0\n")
+    daemon = history([dict(counter="filesystem_total", path=file, difference="yes", per_cpu="no",
+                           proc="no") | {"class": "delta"}], "--resolution", resolution)
+    for total in range(100, 600, 100):
+        (tmp_path / "next").write_text(f"{total}\n")
+        (tmp_path / "next").rename(file)
+        assert daemon.snapshot()["counters"]["filesystem_total"]["total"] == total
+
+
+def test_a_process_keeps_its_name_and_level_after_its_first_thread(history, gavial, local,
+                                                                   tmp_path):
+    daemon = history([events.OFFSETS_EVENT | {"class": "absolute", "filter": "offset == 7"}],
+                     "--history-detail", "scheduler")
+    process = local.start(sys.executable, "-c", """if True:
+        import contextlib, ctypes, os, threading, time
+        def work():
+            with contextlib.suppress(OSError):
+                os.posix_fadvise(-1, 7, 1, 0)
+            print("set", flush=True)
+            while True:
+                time.sleep(0.01)
+        with open("/proc/self/comm", "w") as name:
+            name.write("lead")
+        threading.Thread(target=work).start()
+        ctypes.CDLL(None).pthread_exit(0)""")
+    process.wait_for("set")
+    wait_until(lambda: ") Z " in local.read(f"/proc/{process.pid}/stat"), "the first thread's end")
+    daemon.since(*pause())
+    report = gavial.run("report", "--json", "s.apc", "--pid", process.pid).json()
+    assert [p["name"] for p in report["processes"]] == ["lead"]
+    assert report["counters"][events.OFFSETS]["series"][0]["last"] == 7

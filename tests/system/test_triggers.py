@@ -222,3 +222,17 @@ def test_the_example_arms_what_this_kernel_has(gatord, folder):
 ])
 def test_mistakes_stop_the_start(gatord, flags, complaint):
     assert complaint in gatord.run("-p", "uds", *flags, status=1).stderr
+
+
+@pytest.mark.parametrize("resolution", ["1ms", "1s"])
+def test_a_reading_counts_in_the_second_that_it_is_about(recorder, gavial, folder, resolution):
+    """No second has the clock time asked for, so the first one fires, and gives its sum."""
+    clock = {"counter": "pmu_clock", "pmu": "cpu-clock", "class": "delta", "proc": "no",
+             "trigger_below": 10**15}
+    recorder(*AT_ONCE, "--resolution", resolution, events=[clock])
+    wait_until(lambda: snapshots_in(folder), "a snapshot")
+    report = whole_report(gavial, snapshots_in(folder)[0])
+    mark = report["capture"]["triggers"][0]
+    first_second = gavial.run("report", "--json", snapshots_in(folder)[0], "--to", "1s").json()
+    judged_ms = float(mark["text"].split()[2])
+    assert 0 < judged_ms == pytest.approx(first_second["counters"]["pmu_clock"]["total"] / 1e6)

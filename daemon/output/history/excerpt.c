@@ -42,7 +42,7 @@ static uint64_t later(uint64_t a_ns, uint64_t b_ns)
 /* No bin and no reading lies across its multiples. */
 static uint64_t grid_ns(const struct history *h)
 {
-	return h->has_readings ? READING_PERIOD_NS : later(h->config.settings->resolution_ns, 1);
+	return later(h->config.settings->resolution_ns, h->has_readings ? READING_PERIOD_NS : 1);
 }
 
 static int await_time(struct history *h, uint64_t time_ns, struct error *err)
@@ -50,8 +50,7 @@ static int await_time(struct history *h, uint64_t time_ns, struct error *err)
 	int rc = 0;
 	h->waiters++;
 	while (rc == 0 && !h->has_ended &&
-	       (h->in_round || h->progress_ns < time_ns + history_lag_ns(h) ||
-		h->audited_ns < time_ns)) {
+	       (h->in_round || h->progress_ns < time_ns || h->audited_ns < time_ns)) {
 		/* The wall clock may be set meanwhile, so it only says when to look again. */
 		uint64_t began_ns = clock_now_ns();
 		struct timespec until = { .tv_sec = time(NULL) + PATIENCE_S + 1 };

@@ -42,7 +42,7 @@ static void on_fact(void *context, const char *name, const char *text)
 static void on_series(void *context, const struct series *series)
 {
 	struct history *h = lock(context);
-	struct series_form form = series_form_of(series, h->config.selection, h->config.settings);
+	struct series_form form = series_form_of(series, h->config.selection);
 	if (series->id == h->coarse.forms.count && coarse_add_series(&h->coarse, series, form))
 		extension_write_series(&h->description, series);
 	else
@@ -203,8 +203,7 @@ static void on_progress(void *context, uint64_t time_ns)
 {
 	struct history *h = lock(context);
 	tier_progress(&h->detail, time_ns);
-	if (time_ns > history_lag_ns(h))
-		coarse_advance(&h->coarse, time_ns - history_lag_ns(h));
+	coarse_advance(&h->coarse, time_ns);
 	seal_if_due(h);
 	end_round(h, time_ns);
 	tell_watcher(h, progress, time_ns);

@@ -43,12 +43,6 @@ static inline uint64_t history_now_ns(const struct history *h)
 	return clock_now_ns() - h->raw.origin_ns;
 }
 
-/* How long after a time its last values may come. */
-static inline uint64_t history_lag_ns(const struct history *h)
-{
-	return h->has_readings ? READING_PERIOD_NS : 0;
-}
-
 static inline double history_seconds(uint64_t time_ns)
 {
 	uint64_t ms = (time_ns + NS_PER_MS / 2) / NS_PER_MS;

@@ -79,8 +79,7 @@ static void on_series(void *context, const struct series *series)
 {
 	struct replay *r = context;
 	const struct output_config *c = &r->config->output;
-	struct replayed_series s = { *series, series_form_of(series, c->selection, c->settings),
-				     NOT_ANNOUNCED };
+	struct replayed_series s = { *series, series_form_of(series, c->selection), NOT_ANNOUNCED };
 	if (r->failed || !array_push(&r->series, s))
 		r->failed = true;
 	else if (series->id < r->range.first_series)
@@ -112,9 +111,7 @@ static bool serves(const struct replay *r, uint64_t place_ns)
 /* Whether to send a value. If so, its series and time become the capture's. */
 static bool admit(struct replay *r, uint32_t *series, uint64_t *time_ns)
 {
-	struct series_form form = r->series.items[*series].form;
-	form.is_read &= r->in_detail;
-	if (!serves(r, series_place_ns(form, *time_ns)))
+	if (!serves(r, series_place_ns(r->series.items[*series].form, *time_ns)))
 		return false;
 	send_levels(r);
 	*series = announce(r, *series);

@@ -1,12 +1,9 @@
 #include "daemon/output/history/series_form.h"
 
-struct series_form series_form_of(const struct series *series, const struct selection *selection,
-				  const struct settings *settings)
+struct series_form series_form_of(const struct series *series, const struct selection *selection)
 {
 	struct series_form form = { .kind = series->kind };
 	bool is_summed = series->kind == SERIES_AMOUNT || series->kind == SERIES_TIMING;
-	/* A wider bin holds whole readings. */
-	bool fits_readings = settings->resolution_ns < READING_PERIOD_NS;
 
 	for (size_t i = 0; !*series->part && i < selection->count; i++) {
 		const struct counter *c = selection->items[i].counter;
@@ -18,8 +15,7 @@ struct series_form series_form_of(const struct series *series, const struct sele
 		form.follows_records = c->source == COUNTER_TRACE &&
 				       (series->kind == SERIES_LEVEL ||
 					series->kind == SERIES_TIMING || c->residency);
-		form.is_read =
-			is_summed && fits_readings && c->source != COUNTER_TRACE && !c->residency;
+		form.is_read = is_summed && c->source != COUNTER_TRACE && !c->residency;
 	}
 	return form;
 }

@@ -14,19 +14,12 @@ struct series_form {
 	bool is_read;	      /* a value is what a running total gained since its last reading */
 };
 
-struct series_form series_form_of(const struct series *series, const struct selection *selection,
-				  const struct settings *settings);
+struct series_form series_form_of(const struct series *series, const struct selection *selection);
 
-/*
- * An instant of the stretch that a value is about. A reading is taken just after a multiple of
- * READING_PERIOD_NS, and is about the time before that.
- */
+/* An instant of the stretch that a value is about. */
 static inline uint64_t series_place_ns(struct series_form form, uint64_t stamp_ns)
 {
-	uint64_t place_ns = stamp_ns - (form.stamp_at_end && stamp_ns);
-	if (form.is_read)
-		place_ns -= place_ns % READING_PERIOD_NS;
-	return place_ns - (form.is_read && place_ns);
+	return stamp_ns - (form.stamp_at_end && stamp_ns);
 }
 
 /* For a grid of at least 1. */

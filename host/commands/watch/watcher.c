@@ -158,12 +158,28 @@ static void on_timing(void *context, const struct timing *timing)
 			threshold_timing(&w->watches.items[i].threshold, timing);
 }
 
+/* What it gains just before an interval ends is read just after, so the first interval is short. */
+static bool is_polled_amount(const struct counter *counter)
+{
+	return counter && !counter->formula && counter->source != COUNTER_TRACE &&
+	       threshold_kind_of(counter) == SERIES_AMOUNT;
+}
+
+static bool lacks_a_reading(const struct formula_reading *r)
+{
+	const struct expression *formula = r->series->formula;
+	for (size_t i = 0; !r->from_ns && i < formula->steps.count; i++)
+		if (is_polled_amount(formula_input(&formula->steps.items[i])))
+			return true;
+	return false;
+}
+
 /* A formula is a level that is read once in each window. With no group named, it is the whole. */
 static void on_formula(void *context, const struct formula_reading *r)
 {
 	struct watcher *w = context;
 	const struct series *series = &r->series->series;
-	for (size_t i = 0; i < w->watches.count; i++) {
+	for (size_t i = 0; !lacks_a_reading(r) && i < w->watches.count; i++) {
 		struct watch *watch = &w->watches.items[i];
 		if (!watch->is_event && is_for(watch, series) && !*watch->group == !*series->group)
 			threshold_level(
@@ -191,6 +207,7 @@ static void learn_kinds(struct watcher *w, bool definitions_are_whole)
 			if (strcasecmp(counter->id, watch->counter) != 0)
 				continue;
 			watch->kind = threshold_kind_of(counter);
+			watch->threshold.window_is_short = is_polled_amount(counter);
 			if (definitions_are_whole && check_watch(watch, counter, &w->refusal) < 0)
 				stream_abort(stream, w->refusal.text);
 		}
