@@ -232,13 +232,17 @@ def test_every_example_runs(shown, gavial, tmp_path):
                "ftrace_softirq_time,ftrace_block_block_rq_issue,Linux_meminfo_memfree")
     wanted = [example for example in shown if all(map(is_ours, example.lines))
               and not (example.source == GUIDE and "\n" in example.lines[0])]
+    # Any stand-in for a board may have the Unix socket, so those that need it go last.
+    last = [example for example in wanted if " uds" in example.lines[0]]
     # Servers take the ports that the examples name, so they go one at a time.
     with concurrent.futures.ThreadPoolExecutor(AT_ONCE) as many, \
             concurrent.futures.ThreadPoolExecutor(1) as one:
         futures = [(one if any(map(is_server, example.lines)) else many)
                    .submit(follow, example, tmp_path / str(i), saved)
-                   for i, example in enumerate(wanted)]
-    failures = [future.result() for future in futures if future.result()]
+                   for i, example in enumerate(wanted) if example not in last]
+    results = [future.result() for future in futures]
+    results += [follow(example, tmp_path / f"last{i}", saved) for i, example in enumerate(last)]
+    failures = list(filter(None, results))
     print(f"ran {sum(len(example.lines) for example in wanted)} command lines")
     assert not failures, "\n\n".join(failures)
 
