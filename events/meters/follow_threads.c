@@ -18,7 +18,7 @@ enum {
 	TID_FIELD,
 	TEXT_FIELD,
 	NUMBER_FIELD,
-	OLD_NAME_FIELD, /* of a rename, if it is needed to tell whose it is */
+	OLD_NAME_FIELD, /* of a rename */
 };
 
 static void doubt(const struct meter *m, uint64_t time_ns, const char *cause)
@@ -54,16 +54,23 @@ static void check_memory(const struct meter *m)
 	m->threads->ran_out = false;
 }
 
+static const char *as_name(char name[THREAD_NAME_BYTES], const void *text, size_t length)
+{
+	text_format(name, THREAD_NAME_BYTES, "%.*s", (int)length, (const char *)text);
+	return name;
+}
+
 static void new_hit(const struct subscription *s, struct cpu_bins *cpu, const struct record *record)
 {
 	struct thread_event event;
+	char name[THREAD_NAME_BYTES];
 	(void)cpu;
 	if (!read_event(s, record, &event))
 		return;
 	threads_add(s->meter->threads, event.tid, record_tid(record->data),
 		    (event.number & CLONES_THREAD ? BORN_THREAD : BORN_PROCESS) |
 			    (event.number & CLONES_INTO_CGROUP ? BORN_ELSEWHERE : BORN_PROCESS));
-	threads_rename(s->meter->threads, event.tid, event.text, event.length);
+	threads_rename(s->meter->threads, event.tid, NULL, as_name(name, event.text, event.length));
 	check_memory(s->meter);
 }
 
@@ -78,15 +85,20 @@ static void rename_hit(const struct subscription *s, struct cpu_bins *cpu,
 	if (!read_event(s, record, &event))
 		return;
 
+	char name[THREAD_NAME_BYTES], old_name[THREAD_NAME_BYTES];
+	const char *old = NULL;
 	if (s->fields[OLD_NAME_FIELD] &&
-	    field_bytes(s->fields[OLD_NAME_FIELD], record, &old_text, &old_length)) {
-		char old_name[THREAD_NAME_BYTES], name[THREAD_NAME_BYTES];
-		text_format(old_name, sizeof(old_name), "%.*s", (int)old_length, old_text);
-		text_format(name, sizeof(name), "%.*s", (int)event.length, event.text);
-		threads_rename_by(s->meter->threads, event.tid, old_name, name);
-	} else {
-		threads_rename(s->meter->threads, event.tid, event.text, event.length);
-	}
+	    field_bytes(s->fields[OLD_NAME_FIELD], record, &old_text, &old_length))
+		old = as_name(old_name, old_text, old_length);
+	as_name(name, event.text, event.length);
+
+	struct threads *threads = s->meter->threads;
+	if (old && s->fields[TID_FIELD]->offset == RECORD_TID_OFFSET
+		    ? !threads_rename_by(threads, event.tid, old, name)
+		    : !threads_rename(threads, event.tid, old, name))
+		doubt(s->meter, record->time_ns,
+		      "a thread that called exec may have run under the id of its process's first "
+		      "thread, which has another name");
 	check_memory(s->meter);
 }
 
@@ -131,10 +143,9 @@ static int follow(struct meter *m, const char *tracepoint, subscription_function
 		return rc;
 
 	s.fields[TID_FIELD] = format_field(s.format, "pid", NULL);
-	if (!s.fields[TID_FIELD]) {
+	if (!s.fields[TID_FIELD])
 		s.fields[TID_FIELD] = format_field(s.format, "common_pid", err);
-		s.fields[OLD_NAME_FIELD] = format_field(s.format, "oldcomm", NULL);
-	}
+	s.fields[OLD_NAME_FIELD] = format_field(s.format, "oldcomm", NULL);
 	s.fields[TEXT_FIELD] = text ? format_field(s.format, text, err) : NULL;
 	s.fields[NUMBER_FIELD] = number ? format_field(s.format, number, err) : NULL;
 	if (!s.fields[TID_FIELD] || (text && !s.fields[TEXT_FIELD]) ||

@@ -31,6 +31,7 @@ static void read_thread(struct thread *thread, enum key_kind kind, struct key_va
 		*value =
 			(struct key_value){ thread->name_hash, (const uint8_t *)thread->name,
 					    SIZE_MAX, !thread->has_name, thread->name_is_doubtful };
+		thread->name_was_used = true;
 	} else {
 		*value = (struct key_value){ thread->cgroup_hash, (const uint8_t *)thread->cgroup,
 					     SIZE_MAX, !thread->cgroup, false };

@@ -16,14 +16,14 @@ static struct thread *find(const struct threads *t, int32_t tid)
 	return thread_at(map_find(&t->by_tid, (uint32_t)tid));
 }
 
-static void set_name(struct thread *thread, const char *name, size_t length)
+static void set_name(struct thread *thread, const char *name)
 {
-	length = length < THREAD_NAME_BYTES ? length : THREAD_NAME_BYTES - 1;
+	size_t length = strnlen(name, THREAD_NAME_BYTES - 1);
 	memcpy(thread->name, name, length);
 	thread->name[length] = '\0';
 	thread->name_hash = map_hash(name, length);
 	thread->has_name = true;
-	thread->name_is_doubtful = false;
+	thread->name_is_doubtful = thread->name_was_used = false;
 }
 
 static void set_cgroup(struct threads *t, struct thread *thread, const char *cgroup, size_t length)
@@ -56,7 +56,7 @@ static void ask(struct threads *t, int32_t tid, struct thread *thread)
 	int32_t pid;
 	if (t->source->look_up(tid, &pid, name, t->with_cgroups ? &cgroup : NULL)) {
 		thread->pid = pid;
-		set_name(thread, name, strlen(name));
+		set_name(thread, name);
 	}
 	set_cgroup(t, thread, buffer_text(&cgroup), cgroup.length);
 	buffer_free(&cgroup);
@@ -81,7 +81,7 @@ struct thread *threads_look_up(struct threads *t, int32_t tid)
 	} else {
 		/* The idle tasks, one on each CPU. */
 		thread->pid = 0;
-		set_name(thread, "swapper", strlen("swapper"));
+		set_name(thread, "swapper");
 		set_cgroup(t, thread, "/", 1);
 	}
 	return thread;
@@ -110,9 +110,17 @@ void threads_add(struct threads *t, int32_t tid, int32_t parent_tid, unsigned bi
 	note_sibling(t, tid, thread->pid);
 }
 
-void threads_rename(struct threads *t, int32_t tid, const char *name, size_t length)
+static bool may_be_replaced(const struct thread *thread, const char *old_name)
 {
-	set_name(threads_get(t, tid), name, length);
+	return old_name && thread->has_siblings && strcmp(thread->name, old_name) != 0;
+}
+
+bool threads_rename(struct threads *t, int32_t tid, const char *old_name, const char *name)
+{
+	struct thread *thread = threads_get(t, tid);
+	bool was_right = !thread->name_was_used || !may_be_replaced(thread, old_name);
+	set_name(thread, name);
+	return was_right;
 }
 
 enum name_now {
@@ -132,7 +140,7 @@ static enum name_now name_now(const struct threads *t, int32_t tid, const char *
 					    : NAME_UNKNOWN;
 }
 
-void threads_rename_by(struct threads *t, int32_t by_tid, const char *old_name, const char *name)
+bool threads_rename_by(struct threads *t, int32_t by_tid, const char *old_name, const char *name)
 {
 	struct thread *by = threads_get(t, by_tid);
 	bool is_alone = by->pid == by_tid && !by->has_siblings;
@@ -153,19 +161,25 @@ void threads_rename_by(struct threads *t, int32_t by_tid, const char *old_name, 
 					    ? name_now(t, (int32_t)slot->key, old_name, name)
 					    : NAME_UNKNOWN;
 		if (now == NAME_NEW && !renamed) {
-			set_name(other, name, strlen(name));
-			return;
+			set_name(other, name);
+			return true;
 		}
 		if (now != NAME_OLD)
 			others[count++] = other;
 	}
 
+	bool was_right = true;
+	if (may_be_replaced(by, old_name)) {
+		was_right = !by->name_was_used;
+		by->name_is_doubtful = true;
+	}
 	if (!renamed)
 		renamed = count ? others[--count] : by;
-	set_name(renamed, name, strlen(name));
+	set_name(renamed, name);
 	renamed->name_is_doubtful = count || (renamed == by && own == NAME_OLD);
 	while (count)
 		others[--count]->name_is_doubtful = true;
+	return was_right;
 }
 
 static bool move_one(struct threads *t, struct thread *thread, const char *cgroup, size_t length)

@@ -31,6 +31,7 @@ struct thread {
 	bool has_name;
 	bool has_siblings; /* of a process's first thread: it has had others */
 	bool name_is_doubtful;
+	bool name_was_used; /* by a hit */
 	bool cgroup_was_read_late;
 	bool cgroup_was_used; /* by a hit or a child */
 	char name[THREAD_NAME_BYTES];
@@ -64,13 +65,19 @@ enum thread_birth {
 };
 
 void threads_add(struct threads *t, int32_t tid, int32_t parent_tid, unsigned birth);
-void threads_rename(struct threads *t, int32_t tid, const char *name, size_t length);
+
+/*
+ * A thread that calls exec takes the id of its process's first, and only the old name in the rename
+ * that follows shows it. Both are false if hits may so have been given the first thread's name.
+ * Here old_name may be NULL.
+ */
+bool threads_rename(struct threads *t, int32_t tid, const char *old_name, const char *name);
 
 /*
  * For kernels that tell only who did the renaming, which may be any thread of the same process.
  * Where the old name and the source do not settle it, the names become doubtful.
  */
-void threads_rename_by(struct threads *t, int32_t by_tid, const char *old_name, const char *name);
+bool threads_rename_by(struct threads *t, int32_t by_tid, const char *old_name, const char *name);
 
 /*
  * The first thread of a process takes the others along; among threaded cgroups it need not, and

@@ -161,6 +161,24 @@ def test_threads_are_who_they_were_at_each_hit(gatord, gavial, local, load, cgro
         (f"parent,{ids['moved']},{cgroup[1]}", 128)])
 
 
+@pytest.mark.parametrize("name", ["first", "other"])
+def test_an_exec_by_a_thread_of_another_name_is_admitted(gavial, tmp_path, name):
+    events = write_events(tmp_path / "events.xml", dict(
+        counter="ftrace_kmalloc", tracepoint="kmem/kmalloc", group_by="@comm", proc="no"))
+    script = f"""if 1:
+        import os, pathlib, threading
+        def replace():
+            pathlib.Path("/proc/thread-self/comm").write_text("{name}")
+            os.execv("/bin/true", ["true"])
+        pathlib.Path("/proc/self/comm").write_text("first")
+        threading.Thread(target=replace).start()
+    """
+    verdict = gavial.run("record", "--json", "-E", events, "-C", "ftrace_kmalloc", "-o",
+                         tmp_path / "run.apc", "--", sys.executable, "-c", script).json()["verdict"]
+    assert verdict["totals_exact"] == (name == "first"), verdict
+    assert ("called exec" in json.dumps(verdict)) == (name == "other")
+
+
 def test_threads_that_began_earlier_are_known(gatord, gavial, load, cpus, tmp_path):
     early = load.hold("signal", {cpus[0]: 10, cpus[1]: 4}, "--early", "--name", "early")
     with record(gatord, tmp_path, [VALUES | {"group_by": "@pid,@tid,@comm"}]) as run:

@@ -236,6 +236,27 @@ static void a_rename_that_names_no_thread_is_worked_out_or_doubted(void **state)
 	}
 }
 
+static void an_exec_by_another_thread_than_the_first_is_admitted(void **state)
+{
+	struct fixture f;
+	(void)state;
+	for (int has_pid = 0; has_pid < 2; has_pid++) {
+		start(&f, has_pid);
+		HIT_BY(&f, 1001, 10);
+		FIRE(&f, 1002, RENAME, 10, .pid = 10, .old = "t11", .text = "next");
+		finish(&f, "[t10,10,/] ", "called exec");
+
+		/* With no hit before, the new name is right or else doubted. */
+		start(&f, has_pid);
+		FIRE(&f, 1001, RENAME, 10, .pid = 10, .old = "t11", .text = "next");
+		HIT_BY(&f, 1002, 10);
+		if (has_pid)
+			finish(&f, "[next,10,/] ", NULL);
+		else
+			finish(&f, "", "does not say which thread");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -245,6 +266,7 @@ int main(void)
 		cmocka_unit_test(a_first_thread_may_move_alone_among_threaded_cgroups),
 		cmocka_unit_test(a_loss_is_admitted_and_threads_are_looked_up_again),
 		cmocka_unit_test(a_rename_that_names_no_thread_is_worked_out_or_doubted),
+		cmocka_unit_test(an_exec_by_another_thread_than_the_first_is_admitted),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
