@@ -33,9 +33,9 @@ string(PREPEND CMAKE_C_FLAGS
 # musl gives a thread 128 KiB of stack unless the program's header asks for more.
 string(PREPEND CMAKE_EXE_LINKER_FLAGS "-Wl,-z,relro,-z,now,-z,stack-size=2097152 ")
 
-# gcc 10 doubts the sign of `condition ? 1 : 0`.
+# gcc 10 doubts the sign of `condition ? 1 : 0`, and misses fields after a nested designator.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
-	string(PREPEND CMAKE_C_FLAGS "-Wno-sign-conversion ")
+	string(PREPEND CMAKE_C_FLAGS "-Wno-sign-conversion -Wno-missing-field-initializers ")
 endif()
 if(GAVIAL_WERROR)
 	add_compile_options(-Werror)
