@@ -71,9 +71,10 @@ def reuse_report(gatord, gavial, load_events, *flags):
     return gavial.run("report", "--json", folder).json()
 
 
+# ftrace stops following an id when the kernel frees its last owner, which can be late.
 @pytest.mark.parametrize("flags", [
     ["-S", "no", *COLLECTORS["perf"]],
-    ["-S", "no", "--resolution", "0", *COLLECTORS["text"]],
+    ["-S", "yes", "--scheduler-trace", "no", "--resolution", "0", *COLLECTORS["text"]],
     ["-S", "yes", "--scheduler-trace", "no", *COLLECTORS["pages"]],
 ])
 def test_threads_that_had_one_id_stay_apart(gatord, gavial, load, load_events, flags):
