@@ -132,8 +132,7 @@ static void remark(const struct recorder *r, const char *text)
 	sink_call(&r->receiver->values, notice, &notice);
 }
 
-/* Nothing shows whether these matter. They are no cause for a warning, but a result must say them.
- */
+/* Nothing shows whether these matter. They need no warning, but a result must say them. */
 static void remark_on_blind_spots(const struct recorder *r)
 {
 	if (source_env_counts_calls(&r->env) && access(X86_32_BIT_CALLS, F_OK) == 0)

@@ -431,8 +431,7 @@ static bool is_crowded(const struct lane *lane)
 	return lane_cpu_bytes(lane) > CROWDED_QUOTAS * lane->shared->quota_bytes;
 }
 
-/* Whole bins keep their stamps on the grid, and a reading's must stay open; but memory comes first.
- */
+/* Whole bins keep their stamps on the grid, and a reading's stays open; but memory comes first. */
 static uint64_t whole_bins_until(const struct engine *e, uint64_t horizon_ns)
 {
 	for (size_t i = 0; i < e->lane_count && i < e->config.cpu_count; i++)

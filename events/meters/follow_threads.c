@@ -93,9 +93,10 @@ static void rename_hit(const struct subscription *s, struct cpu_bins *cpu,
 	as_name(name, event.text, event.length);
 
 	struct threads *threads = s->meter->threads;
-	if (old && s->fields[TID_FIELD]->offset == RECORD_TID_OFFSET
-		    ? !threads_rename_by(threads, event.tid, old, name)
-		    : !threads_rename(threads, event.tid, old, name))
+	bool names_renamer = old && s->fields[TID_FIELD]->offset == RECORD_TID_OFFSET;
+	bool was_right = names_renamer ? threads_rename_by(threads, event.tid, old, name)
+				       : threads_rename(threads, event.tid, old, name);
+	if (!was_right)
 		doubt(s->meter, record->time_ns,
 		      "a thread that called exec may have run under the id of its process's first "
 		      "thread, which has another name");

@@ -58,8 +58,7 @@ int ftrace_rings_switch(struct ftrace_rings *r, bool on, struct error *err);
 /* Reads one page, or some text. Returns 0 when the ring is empty, or has failed and said so. */
 size_t ftrace_rings_read(struct ftrace_rings *r, unsigned cpu, uint8_t bytes[FTRACE_READ_BYTES]);
 
-/* The records that the CPU's ring has lost or skipped so far. Tells the engine if that cannot be
- * read. */
+/* The records that the CPU's ring has lost or skipped. Tells the engine if that cannot be read. */
 uint64_t ftrace_rings_lost(struct ftrace_rings *r, unsigned cpu);
 
 /* While the rings should be on: tells the engine if another program has switched them off. */
